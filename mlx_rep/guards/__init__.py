@@ -1,0 +1,1 @@
+"""Guards over decoded text, in plain Python."""

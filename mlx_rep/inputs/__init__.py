@@ -1,0 +1,1 @@
+"""What people give a model: images, documents and prompts."""

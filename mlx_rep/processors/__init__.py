@@ -1,0 +1,1 @@
+"""Logit processors. They need MLX and nothing else."""

@@ -1,0 +1,87 @@
+"""Repetition, presence and frequency penalties."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import mlx.core as mx
+
+from mlx_rep._kinds import Integer, Switch
+from mlx_rep.processors.ring import RingProcessor, with_spare
+from mlx_rep.processors.window import EMPTY, PenaltyWindow
+from mlx_rep.settings import check
+
+
+class MaskedRepetitionContext(RingProcessor):
+    """Penalise the recent tokens, except at masked positions.
+
+    The logit of an id seen c > 0 times unmasked is multiplied by `repetition_penalty` if it is at
+    most 0 and divided by it otherwise (https://arxiv.org/abs/1909.05858). It then loses
+    `c * frequency_penalty + presence_penalty`.
+
+    A position is masked by `prompt`'s mask, by `did_sample`'s flag, or by having one of
+    `masked_token_ids`. With `skip_masked`, masked tokens take no slot in the window.
+    """
+
+    def __init__(
+        self,
+        repetition_penalty: float = 1.1,
+        repetition_context_size: int = 20,
+        *,
+        presence_penalty: float = 0.0,
+        frequency_penalty: float = 0.0,
+        masked_token_ids: Iterable[int] = (),
+        skip_masked: bool = False,
+    ) -> None:
+        self._repetition = check("repetition_penalty", repetition_penalty)
+        self._presence = check("presence_penalty", presence_penalty)
+        self._frequency = check("frequency_penalty", frequency_penalty)
+        size = Integer(1).check("repetition_context_size", repetition_context_size)
+        super().__init__(size, masked_token_ids, Switch().check("skip_masked", skip_masked))
+
+    def _process(self, logits: mx.array) -> mx.array:
+        live = self._tokens if self._skip_masked else mx.where(self._mask, EMPTY, self._tokens)
+        logits, ids = with_spare(logits, live)
+        scores = mx.take_along_axis(logits, ids, 0)
+        # Of x * r and x / r, the formula takes the lower whenever r > 1, whatever the sign of x.
+        pick = mx.minimum if self._repetition > 1 else mx.maximum
+        scores = pick(scores * self._repetition, scores / self._repetition)
+        if self._presence:
+            scores = scores - self._presence
+        # Slots with the same id all write one value, and then each adds its own share.
+        logits = mx.put_along_axis(logits, ids, scores, 0)
+        if self._frequency:
+            logits = logits.at[ids].add(-self._frequency)
+        return logits[:-1]
+
+    def _repr_html_(self) -> str:
+        from mlx_rep.report.ring import ring_html
+
+        tokens: Any = self._tokens.tolist()
+        mask: Any = self._mask.tolist()
+        slots = [(None if token == EMPTY else token, flag) for token, flag in zip(tokens, mask)]
+        return ring_html(type(self).__name__, slots, self._skip_masked)
+
+
+class RepetitionContext(MaskedRepetitionContext):
+    """The plain penalties: every recent token counts, whatever any mask says."""
+
+    def __init__(
+        self,
+        repetition_penalty: float = 1.1,
+        repetition_context_size: int = 20,
+        *,
+        presence_penalty: float = 0.0,
+        frequency_penalty: float = 0.0,
+    ) -> None:
+        super().__init__(
+            repetition_penalty,
+            repetition_context_size,
+            presence_penalty=presence_penalty,
+            frequency_penalty=frequency_penalty,
+        )
+
+    def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
+        super().did_sample(token)
+
+    def _resume(self, window: PenaltyWindow) -> None:
+        super()._resume(window._with_mask(None))

@@ -1,0 +1,73 @@
+"""The last N tokens and their mask, on the device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import mlx.core as mx
+
+from mlx_rep._kinds import Ids
+from mlx_rep._token_set import TokenSet
+from mlx_rep.processors.protocol import Processor
+from mlx_rep.processors.window import EMPTY, PenaltyWindow
+
+EVERYTHING = 2**31 - 1  # A window this long starts small and doubles as history grows.
+_FLUSH_INTERVAL = 64
+
+
+class RingProcessor(Processor):
+    """A processor whose state is two fixed-size arrays: `_tokens` and `_mask`, oldest first.
+
+    The slots move instead of a cursor. That is one small copy a token, and it leaves the history in
+    order for the processors that match sequences.
+    """
+
+    def __init__(self, size: int, masked_token_ids: Iterable[int], skip_masked: bool) -> None:
+        self._size, self._skip_masked, self._count = size, skip_masked, 0
+        self._masked_ids = TokenSet(Ids().check("masked_token_ids", masked_token_ids))
+        self._tokens = mx.array([EMPTY] * self._capacity(), mx.int32)
+        self._mask = mx.array([False] * self._capacity())
+
+    def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
+        newest = _single(token, "token", mx.int32)
+        masked = _single(False if is_masked is None else is_masked, "is_masked", mx.bool_)
+        if self._masked_ids:
+            masked = masked | self._masked_ids.contains(newest)
+
+        self._count += 1
+        if room := self._capacity() - self._tokens.size:
+            self._tokens = mx.pad(self._tokens, (room, 0), constant_values=EMPTY)
+            self._mask = mx.pad(self._mask, (room, 0))
+
+        moved = mx.concatenate([self._tokens[1:], newest])
+        if self._skip_masked:
+            self._tokens = mx.where(masked, self._tokens, moved)
+        else:
+            self._tokens, self._mask = moved, mx.concatenate([self._mask[1:], masked])
+        if self._count % _FLUSH_INTERVAL == 0:
+            mx.async_eval(self._tokens, self._mask)  # Or a ring that nobody reads grows a graph.
+
+    def _resume(self, window: PenaltyWindow) -> None:
+        self._count = len(window)
+        self._tokens, self._mask = window._slots(
+            self._capacity(), self._masked_ids, self._skip_masked
+        )
+
+    def _capacity(self) -> int:
+        return max(256, 1 << self._count.bit_length()) if self._size >= EVERYTHING else self._size
+
+
+def _single(value: int | mx.array, name: str, dtype: mx.Dtype) -> mx.array:
+    array = value if isinstance(value, mx.array) else mx.array(value)
+    if array.size != 1:
+        raise ValueError(f"{name} must be a single value, not one of shape {array.shape}")
+    return array.astype(dtype).reshape(1)
+
+
+def with_spare(logits: mx.array, ids: mx.array) -> tuple[mx.array, mx.array]:
+    """Float32 logits with a spare entry at the end, and `ids` with every stray pointing at it.
+
+    Shapes are fixed, so slots that must change nothing can't be left out. They write to the spare.
+    """
+    padded = mx.concatenate([logits, mx.zeros(1, logits.dtype)]).astype(mx.float32)
+    return padded, mx.minimum(ids.astype(mx.uint32), logits.size)  # Negative ids wrap to huge.

@@ -1,0 +1,1 @@
+"""The sampler. It needs MLX and nothing else."""

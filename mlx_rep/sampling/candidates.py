@@ -1,0 +1,62 @@
+"""The tokens that are still in the running."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import mlx.core as mx
+
+from mlx_rep._token_set import TokenSet
+from mlx_rep.sampling import rows
+
+
+@dataclass
+class Candidates:
+    """Float32 logits of shape (B, n), where -inf means removed. Steps make new ones.
+
+    `ids` gives each column's token. It is None while the columns are still the whole vocabulary.
+    """
+
+    logits: mx.array
+    ids: mx.array | None = None
+
+    @property
+    def width(self) -> int:
+        return self.logits.shape[-1]
+
+    @cached_property
+    def gaps(self) -> mx.array:
+        """Logits relative to each row's best."""
+        return self.logits - self.logits.max(-1, keepdims=True)
+
+    @cached_property
+    def weights(self) -> mx.array:
+        """Probabilities relative to each row's best."""
+        return rows.exp(self.gaps)
+
+    def probabilities(self) -> mx.array:
+        return self.weights / rows.total(self.weights)
+
+    def logprobs(self) -> mx.array:
+        return self.gaps - mx.log(rows.total(self.weights))
+
+    def keep(self, flags: mx.array) -> Candidates:
+        if self.width <= rows.NARROW:
+            return Candidates(mx.where(flags, self.logits, -mx.inf), self.ids)
+        # A ceiling of +inf or -inf. The CPU backend vectorises this, and not `where`.
+        return Candidates(mx.minimum(self.logits, (flags - 0.5) * mx.inf), self.ids)
+
+    def narrow(self, columns: mx.array) -> Candidates:
+        """Only these columns. One that lies past the end, in a block's padding, is removed."""
+        if self.width % rows.BLOCK == 0:
+            return Candidates(mx.take_along_axis(self.logits, columns, -1), self.tokens(columns))
+        inside = mx.minimum(columns, self.width - 1)
+        narrowed = Candidates(mx.take_along_axis(self.logits, inside, -1), self.tokens(inside))
+        return narrowed.keep(columns == inside)
+
+    def tokens(self, columns: mx.array) -> mx.array:
+        return columns if self.ids is None else mx.take_along_axis(self.ids, columns, -1)
+
+    def among(self, tokens: TokenSet) -> mx.array:
+        return tokens.mask(self.width) if self.ids is None else tokens.contains(self.ids)

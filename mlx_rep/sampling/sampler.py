@@ -1,0 +1,116 @@
+"""Steps, then a draw."""
+
+from __future__ import annotations
+
+import random
+import warnings
+from collections.abc import Iterable
+
+import mlx.core as mx
+
+from mlx_rep.sampling import rows
+from mlx_rep.sampling.candidates import Candidates
+from mlx_rep.sampling.steps import (
+    XTC,
+    MinP,
+    Step,
+    Temperature,
+    TemperedXTC,
+    TopK,
+    TopNSigma,
+    TopP,
+    Typical,
+)
+from mlx_rep.settings import check
+
+
+class Sampler:
+    """Draws tokens from logits or log-probabilities of shape (..., V), each row on its own.
+
+    The order is llama.cpp's: top-n-sigma, top-k, typical, top-p, min-p, XTC, temperature.
+    A sampler owns its randomness, so a seed gives the same tokens whatever else is running.
+    """
+
+    def __init__(
+        self,
+        temperature: float = 1.0,
+        *,
+        top_k: int = 0,
+        top_p: float = 1.0,
+        min_p: float = 0.0,
+        typical_p: float = 1.0,
+        top_n_sigma: float = 0.0,
+        xtc_probability: float = 0.0,
+        xtc_threshold: float = 0.1,
+        xtc_protected: Iterable[int] = (),
+        seed: int | None = None,
+    ) -> None:
+        filters = [TopNSigma(top_n_sigma), TopK(top_k), Typical(typical_p), TopP(top_p), MinP(min_p)]
+        xtc, heat = XTC(xtc_probability, xtc_threshold, xtc_protected), Temperature(temperature)
+        if xtc_probability and xtc_threshold > 0.5:
+            warnings.warn(
+                f"xtc_threshold={xtc_threshold} turns XTC off: no two tokens can both exceed 0.5",
+                stacklevel=2,
+            )
+        last = [TemperedXTC(xtc, heat)] if xtc_probability and temperature else [xtc, heat]
+        self._set_up([*filters, *last], seed)
+
+    @classmethod
+    def from_steps(cls, steps: Iterable[Step], seed: int | None = None) -> Sampler:
+        """A sampler that runs exactly these steps, in this order."""
+        sampler = cls.__new__(cls)
+        sampler._set_up(list(steps), seed)
+        return sampler
+
+    def _set_up(self, steps: list[Step], seed: int | None) -> None:
+        for step in steps:
+            if not isinstance(step, Step):
+                raise TypeError(f"{step!r} is not a sampling step, such as TopK(40)")
+        # Two numbers a row are all that a draw needs. Making them on the host costs no kernels.
+        seed = check("seed", seed)
+        self._random = random.Random(None if seed is None else str(seed))
+        steps = [step for step in steps if step._value != step._neutral]
+        zeros = [i for i, step in enumerate(steps) if type(step) is Temperature and not step._value]
+        self._greedy = bool(zeros)
+        if zeros:
+            end = zeros[0]
+            while end and steps[end - 1]._keeps_best:
+                end -= 1
+            if idle := steps[end : zeros[0]] + steps[zeros[0] + 1 :]:
+                names = ", ".join(f"{step._setting}={step._value}" for step in idle)
+                warnings.warn(f"{names} can't matter at temperature 0", stacklevel=3)
+            steps = steps[:end]
+        self._steps = steps
+
+    def __call__(self, logits: mx.array) -> mx.array:
+        """Token ids, of shape (...)."""
+        candidates = self._filter(logits)
+        if self._greedy:
+            columns = candidates.logits.argmax(-1, keepdims=True)
+        else:
+            count = candidates.logits.shape[0]
+            uniforms = [[[1 - self._random.random()] for _ in range(count)] for _ in range(2)]
+            columns = rows.draw(candidates.weights, mx.array(uniforms))
+        return candidates.tokens(columns).reshape(logits.shape[:-1])
+
+    def probabilities(self, logits: mx.array) -> mx.array:
+        """The distribution that a call draws from: float32, of the logits' shape."""
+        candidates = self._filter(logits)
+        if self._greedy:
+            candidates = Temperature(0)._apply(candidates)
+        chances = candidates.probabilities()
+        if candidates.ids is not None:
+            spread = mx.zeros((chances.shape[0], logits.shape[-1]))
+            chances = spread.at[mx.arange(chances.shape[0])[:, None], candidates.ids].add(chances)
+        return chances.reshape(logits.shape)
+
+    def __repr__(self) -> str:
+        return f"<Sampler {self._steps + [Temperature(0)] * self._greedy}>"
+
+    def _filter(self, logits: mx.array) -> Candidates:
+        if not logits.ndim or not logits.size:
+            raise ValueError(f"logits must have a non-empty shape (..., V), not {logits.shape}")
+        candidates = Candidates(logits.reshape(-1, logits.shape[-1]).astype(mx.float32))
+        for step in self._steps:
+            candidates = step._apply(candidates)
+        return candidates

@@ -1,0 +1,163 @@
+"""Sampling steps. Each sees the renormalised survivors of the one before, and leaves at least one.
+
+Tokens that tie at a cut all stay, except in `TopK`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import mlx.core as mx
+
+from mlx_rep._kinds import Ids
+from mlx_rep._token_set import TokenSet
+from mlx_rep.sampling import rows
+from mlx_rep.sampling.candidates import Candidates
+from mlx_rep.settings import check
+
+
+class Step:
+    _setting: str
+    _neutral: float  # The value at which the step does nothing.
+    _keeps_best = True  # Whether the most likely token is still the most likely afterwards.
+
+    def __init__(self, value: float) -> None:
+        self._value = check(self._setting, value)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self._value})"
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        raise NotImplementedError
+
+
+class Temperature(Step):
+    """Divide the logits. At 0, keep only the most likely token."""
+
+    _setting, _neutral = "temperature", 1
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        if self._value == 0:
+            return candidates.narrow(candidates.logits.argmax(-1, keepdims=True))
+        # Gaps are at most 0, so they can't overflow upwards; the clamp rules out 0 * inf.
+        scale = min(max(1 / self._value, 1e-30), 1e30)
+        return Candidates(candidates.gaps * scale, candidates.ids)
+
+
+class TopK(Step):
+    """Keep exactly the k most likely tokens. Which of those tied for k-th stay is unspecified."""
+
+    _setting, _neutral = "top_k", 0
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        if self._value >= candidates.width:
+            return candidates
+        return candidates.narrow(rows.largest(candidates.logits, self._value))
+
+
+class TopP(Step):
+    """Keep the fewest likeliest tokens whose mass is at least p. https://arxiv.org/abs/1904.09751"""
+
+    _setting, _neutral = "top_p", 1
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        weights = candidates.weights
+        spare = (1 - self._value) * rows.total(weights)
+        return candidates.keep(weights >= rows.crossing(weights, spare))
+
+
+class MinP(Step):
+    """Keep tokens at least p times as likely as the best. https://arxiv.org/abs/2407.01082"""
+
+    _setting, _neutral = "min_p", 0
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        return candidates.keep(candidates.gaps >= math.log(self._value))
+
+
+class Typical(Step):
+    """Keep the tokens whose surprise is nearest the entropy, until their mass exceeds p.
+
+    https://arxiv.org/abs/2202.00666
+    """
+
+    _setting, _neutral, _keeps_best = "typical_p", 1, False
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        # With g the gaps, |-ln p - entropy| = |g - E[g]|: the normaliser cancels.
+        gaps, chances = candidates.gaps, candidates.probabilities()
+        mean = rows.total(chances * mx.maximum(gaps, -1e30))
+        distance = mx.abs(gaps - mean)
+        cut = rows.crossing(distance, self._value * rows.total(chances), chances)
+        return candidates.keep(distance <= cut)
+
+
+class TopNSigma(Step):
+    """Keep logits within n standard deviations of the best. https://arxiv.org/abs/2411.07641"""
+
+    _setting, _neutral = "top_n_sigma", 0
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        finite = (candidates.gaps > -mx.inf).astype(mx.float32)
+        gaps, count = mx.maximum(candidates.gaps, -1e30) * finite, rows.total(finite)
+        spread = (gaps - rows.total(gaps) / count) * finite
+        sigma = mx.sqrt(rows.total(spread.square()) / count)
+        return candidates.keep(candidates.gaps >= -self._value * sigma)
+
+
+class XTC(Step):
+    """Exclude Top Choices: of the tokens at or above `threshold`, all but the least likely.
+
+    No coin is tossed. The result is the mixture of the two outcomes, weighted by `probability`.
+    A `protected` token is neither removed nor counted as the one that stays.
+    https://github.com/oobabooga/text-generation-webui/pull/6335
+    """
+
+    _setting, _neutral, _keeps_best = "xtc_probability", 0, False
+
+    def __init__(self, probability: float, threshold: float = 0.1, protected: Iterable[int] = ()) -> None:
+        super().__init__(probability)
+        self._threshold = check("xtc_threshold", threshold)
+        self._protected = TokenSet(Ids().check("xtc_protected", protected))
+
+    def __repr__(self) -> str:
+        return f"XTC({self._value}, {self._threshold})"
+
+    def _apply(self, candidates: Candidates) -> Candidates:
+        top = self._top_choices(candidates)
+        whole, rest = self._outcome(candidates), self._outcome(candidates.keep(~top))
+        # (1 - q) * whole + q * rest, in logs. With m the top choices' mass, whole = (1 - m) * rest
+        # on the other tokens. Normalising `rest` on its own keeps this exact when m rounds to 1.
+        q = self._value
+        others = rows.total(whole.probabilities() * ~top)
+        logits = mx.where(
+            top,
+            whole.logprobs() + (math.log(1 - q) if q < 1 else -math.inf),
+            rest.logprobs() + mx.log(q + (1 - q) * others),
+        )
+        return Candidates(logits, candidates.ids)
+
+    def _top_choices(self, candidates: Candidates) -> mx.array:
+        logits = candidates.logits
+        qualifies = (candidates.probabilities() >= self._threshold) & (logits > -mx.inf)
+        if self._protected:
+            qualifies = qualifies & ~candidates.among(self._protected)
+        return qualifies & (logits > mx.where(qualifies, logits, mx.inf).min(-1, keepdims=True))
+
+    def _outcome(self, candidates: Candidates) -> Candidates:
+        return candidates
+
+
+class TemperedXTC(XTC):
+    """XTC and then a temperature above 0, mixed afterwards, just as a coin would give them."""
+
+    def __init__(self, xtc: XTC, temperature: Temperature) -> None:
+        super().__init__(xtc._value, xtc._threshold, xtc._protected.ids)
+        self._temperature = temperature
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}, {self._temperature}"
+
+    def _outcome(self, candidates: Candidates) -> Candidates:
+        return self._temperature._apply(candidates)

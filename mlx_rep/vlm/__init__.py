@@ -1,0 +1,1 @@
+"""Running mlx-vlm models. No other package imports mlx_vlm."""
