@@ -36,6 +36,12 @@ class TokenSet:
             found = found | (tokens == token)
         return found
 
+    def extend_mask(self, mask: mx.array | None, tokens: mx.array) -> mx.array | None:
+        """`mask`, with the members among `tokens` added. None stands for nothing masked."""
+        if not self:
+            return mask
+        return self.contains(tokens) if mask is None else mask | self.contains(tokens)
+
     @cached_property
     def _layout(self) -> tuple[int, list[int]]:
         """The table's size, and the few ids outside it, such as LLaVA's -200."""

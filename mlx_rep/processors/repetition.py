@@ -6,7 +6,7 @@ from typing import Any
 import mlx.core as mx
 
 from mlx_rep._kinds import Integer, Switch
-from mlx_rep.processors.ring import RingProcessor, with_spare
+from mlx_rep.processors.ring import RingProcessor
 from mlx_rep.processors.window import EMPTY, PenaltyWindow
 from mlx_rep.settings import check
 
@@ -39,19 +39,18 @@ class MaskedRepetitionContext(RingProcessor):
         super().__init__(size, masked_token_ids, Switch().check("skip_masked", skip_masked))
 
     def _process(self, logits: mx.array) -> mx.array:
-        live = self._tokens if self._skip_masked else mx.where(self._mask, EMPTY, self._tokens)
-        logits, ids = with_spare(logits, live)
-        scores = mx.take_along_axis(logits, ids, 0)
+        logits = logits.astype(mx.float32)
+        ids, live = self._targets(logits.size)
+        # Writes to one id must all agree, so the dead slots repeat a live one, if there is any.
+        ids = mx.where(live, ids, ids.max())
+        before = mx.take_along_axis(logits, ids, 0)
         # Of x * r and x / r, the formula takes the lower whenever r > 1, whatever the sign of x.
         pick = mx.minimum if self._repetition > 1 else mx.maximum
-        scores = pick(scores * self._repetition, scores / self._repetition)
+        after = pick(before * self._repetition, before / self._repetition)
         if self._presence:
-            scores = scores - self._presence
-        # Slots with the same id all write one value, and then each adds its own share.
-        logits = mx.put_along_axis(logits, ids, scores, 0)
-        if self._frequency:
-            logits = logits.at[ids].add(-self._frequency)
-        return logits[:-1]
+            after = after - self._presence
+        logits = mx.put_along_axis(logits, ids, mx.where(live.any(), after, before), 0)
+        return logits.at[ids].add(live * -self._frequency) if self._frequency else logits
 
     def _repr_html_(self) -> str:
         from mlx_rep.report.ring import ring_html

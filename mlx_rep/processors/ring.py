@@ -30,9 +30,8 @@ class RingProcessor(Processor):
 
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
         newest = _single(token, "token", mx.int32)
-        masked = _single(False if is_masked is None else is_masked, "is_masked", mx.bool_)
-        if self._masked_ids:
-            masked = masked | self._masked_ids.contains(newest)
+        masked = None if is_masked is None else _single(is_masked, "is_masked", mx.bool_)
+        masked = self._masked_ids.extend_mask(masked, newest)
 
         self._count += 1
         if room := self._capacity() - self._tokens.size:
@@ -41,9 +40,10 @@ class RingProcessor(Processor):
 
         moved = mx.concatenate([self._tokens[1:], newest])
         if self._skip_masked:
-            self._tokens = mx.where(masked, self._tokens, moved)
+            self._tokens = moved if masked is None else mx.where(masked, self._tokens, moved)
         else:
-            self._tokens, self._mask = moved, mx.concatenate([self._mask[1:], masked])
+            flag = mx.array([False]) if masked is None else masked
+            self._tokens, self._mask = moved, mx.concatenate([self._mask[1:], flag])
         if self._count % _FLUSH_INTERVAL == 0:
             mx.async_eval(self._tokens, self._mask)  # Or a ring that nobody reads grows a graph.
 
@@ -53,21 +53,21 @@ class RingProcessor(Processor):
             self._capacity(), self._masked_ids, self._skip_masked
         )
 
+    def _targets(self, width: int) -> tuple[mx.array, mx.array]:
+        """An index into the logits for each slot, and whether the slot may change that logit.
+
+        Shapes are fixed, so masked, empty and out-of-range slots can't be left out. They get 0.
+        """
+        ids = self._tokens.astype(mx.uint32)  # A negative id wraps round to a huge one.
+        live = ids < width if self._skip_masked else (ids < width) & ~self._mask
+        return ids * live, live
+
     def _capacity(self) -> int:
         return max(256, 1 << self._count.bit_length()) if self._size >= EVERYTHING else self._size
 
 
 def _single(value: int | mx.array, name: str, dtype: mx.Dtype) -> mx.array:
-    array = value if isinstance(value, mx.array) else mx.array(value)
+    array = value if isinstance(value, mx.array) else mx.array([value])
     if array.size != 1:
         raise ValueError(f"{name} must be a single value, not one of shape {array.shape}")
     return array.astype(dtype).reshape(1)
-
-
-def with_spare(logits: mx.array, ids: mx.array) -> tuple[mx.array, mx.array]:
-    """Float32 logits with a spare entry at the end, and `ids` with every stray pointing at it.
-
-    Shapes are fixed, so slots that must change nothing can't be left out. They write to the spare.
-    """
-    padded = mx.concatenate([logits, mx.zeros(1, logits.dtype)]).astype(mx.float32)
-    return padded, mx.minimum(ids.astype(mx.uint32), logits.size)  # Negative ids wrap to huge.

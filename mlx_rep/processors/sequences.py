@@ -7,7 +7,7 @@ import mlx.core as mx
 
 from mlx_rep._kinds import Ids, Integer
 from mlx_rep._token_set import TokenSet
-from mlx_rep.processors.ring import RingProcessor, with_spare
+from mlx_rep.processors.ring import RingProcessor
 from mlx_rep.processors.window import EMPTY
 from mlx_rep.settings import check
 
@@ -74,12 +74,12 @@ class DRY(RingProcessor):
             breaks = breaks | (_pasts(tokens, breaker.size)[1:] == breaker).all(-1)
         lengths = mx.minimum(_repeat_lengths(tokens, self._longest), _first(breaks[::-1]))
 
-        spared = (lengths < self._allowed) | is_breaker | self._mask
-        padded, ids = with_spare(logits, mx.where(spared, EMPTY, tokens))
-        scores = mx.take_along_axis(padded, ids, 0)
-        lowered = scores - self._multiplier * mx.power(self._base, lengths - self._allowed)
-        # Finite in the logits' own dtype. Taking the minimum keeps a ban, and an id's longest repeat.
-        return padded.at[ids].minimum(mx.maximum(lowered, mx.finfo(logits.dtype).min))[:-1]
+        ids, live = self._targets(logits.size)
+        penalty = self._multiplier * mx.power(self._base, lengths - self._allowed)
+        penalty = mx.where(live & (lengths >= self._allowed) & ~is_breaker, penalty, 0)
+        lowered = mx.maximum(mx.take_along_axis(logits, ids, 0) - penalty, mx.finfo(logits.dtype).min)
+        # The minimum keeps a ban in place, and gives each id the penalty of its longest repeat.
+        return logits.at[ids].minimum(lowered.astype(logits.dtype))
 
 
 class NoRepeatNGram(RingProcessor):
@@ -90,6 +90,6 @@ class NoRepeatNGram(RingProcessor):
         super().__init__(Integer(1).check("context_size", context_size), masked_token_ids, False)
 
     def _process(self, logits: mx.array) -> mx.array:
-        spared = (_repeat_lengths(self._tokens, self._prefix) < self._prefix) | self._mask
-        padded, ids = with_spare(logits, mx.where(spared, EMPTY, self._tokens))
-        return mx.put_along_axis(padded, ids, mx.array(-mx.inf), 0)[:-1]
+        ids, live = self._targets(logits.size)
+        banned = live & (_repeat_lengths(self._tokens, self._prefix) == self._prefix)
+        return logits.at[ids].minimum(mx.where(banned, -mx.inf, mx.inf).astype(logits.dtype))

@@ -68,8 +68,7 @@ class PenaltyWindow:
         skipping = skip_masked and len(self) and (mask is not None or masked_ids)
         if not skipping:
             tokens, mask = _last(tokens, n, EMPTY), None if mask is None else _last(mask, n, False)
-        if masked_ids:
-            mask = masked_ids.contains(tokens) if mask is None else mask | masked_ids.contains(tokens)
+        mask = masked_ids.extend_mask(mask, tokens)
         if mask is not None and skipping:
             # The k-th unmasked token is where the running count first reaches k.
             count = mx.cumsum((~mask).astype(mx.int32))

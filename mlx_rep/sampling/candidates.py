@@ -20,6 +20,7 @@ class Candidates:
 
     logits: mx.array
     ids: mx.array | None = None
+    best_is_zero: bool = False
 
     @property
     def width(self) -> int:
@@ -28,7 +29,7 @@ class Candidates:
     @cached_property
     def gaps(self) -> mx.array:
         """Logits relative to each row's best."""
-        return self.logits - self.logits.max(-1, keepdims=True)
+        return self.logits if self.best_is_zero else self.logits - self.logits.max(-1, keepdims=True)
 
     @cached_property
     def weights(self) -> mx.array:
@@ -41,19 +42,14 @@ class Candidates:
     def logprobs(self) -> mx.array:
         return self.gaps - mx.log(rows.total(self.weights))
 
-    def keep(self, flags: mx.array) -> Candidates:
+    def keep(self, flags: mx.array, best_stays: bool = True) -> Candidates:
         if self.width <= rows.NARROW:
-            return Candidates(mx.where(flags, self.logits, -mx.inf), self.ids)
+            return Candidates(mx.where(flags, self.gaps, -mx.inf), self.ids, best_stays)
         # A ceiling of +inf or -inf. The CPU backend vectorises this, and not `where`.
-        return Candidates(mx.minimum(self.logits, (flags - 0.5) * mx.inf), self.ids)
+        return Candidates(mx.minimum(self.gaps, (flags - 0.5) * mx.inf), self.ids, best_stays)
 
     def narrow(self, columns: mx.array) -> Candidates:
-        """Only these columns. One that lies past the end, in a block's padding, is removed."""
-        if self.width % rows.BLOCK == 0:
-            return Candidates(mx.take_along_axis(self.logits, columns, -1), self.tokens(columns))
-        inside = mx.minimum(columns, self.width - 1)
-        narrowed = Candidates(mx.take_along_axis(self.logits, inside, -1), self.tokens(inside))
-        return narrowed.keep(columns == inside)
+        return Candidates(mx.take_along_axis(self.logits, columns, -1), self.tokens(columns))
 
     def tokens(self, columns: mx.array) -> mx.array:
         return columns if self.ids is None else mx.take_along_axis(self.ids, columns, -1)

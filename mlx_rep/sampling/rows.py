@@ -1,10 +1,12 @@
 """Exact operations on the rows of a (B, n) array that stay cheap when n is a whole vocabulary."""
 
 import math
+from functools import cache
 
 import mlx.core as mx
 
 BLOCK = 128
+_GROUP = 64
 NARROW = 2048  # Up to this width, sorting a row costs less than being clever.
 
 
@@ -13,51 +15,54 @@ def exp(x: mx.array) -> mx.array:
     return mx.power(math.e, x)
 
 
-def blocks(x: mx.array, fill: float) -> mx.array:
-    """(B, n) to (B, ceil(n / BLOCK), BLOCK)."""
+def _blocks(x: mx.array) -> mx.array:
+    """(B, n) to (B, ceil(n / BLOCK), BLOCK), padded with zeros."""
     if short := -x.shape[-1] % BLOCK:
-        x = mx.concatenate([x, mx.full((x.shape[0], short), fill)], -1)
+        x = mx.pad(x, [(0, 0), (0, short)])
     return x.reshape(x.shape[0], -1, BLOCK)
 
 
 def total(x: mx.array) -> mx.array:
     """Row sums, (B, 1). One running sum over a wide row would lose its small terms."""
-    return (x if x.shape[-1] <= NARROW else blocks(x, 0.0).sum(-1)).sum(-1, keepdims=True)
+    return (x if x.shape[-1] <= NARROW else _blocks(x).sum(-1)).sum(-1, keepdims=True)
 
 
 def largest(x: mx.array, k: int) -> mx.array:
     """The columns of each row's k largest values, in no order.
 
-    A block that holds one of them has a maximum at least as large, and at most k blocks hold one.
-    So the k blocks with the largest maxima are enough, and the rest of the row is read only once.
+    Deal the row into groups. A group that holds one of the k has a maximum at least as large, and
+    at most k groups hold one. So the k groups with the largest maxima are enough, and the rest of
+    the row is read only once.
     """
-    width = x.shape[-1]
-    if width <= max(NARROW, 2 * k * BLOCK):
+    count, width = x.shape
+    if width <= max(NARROW, 2 * k * _GROUP):
         return mx.argpartition(x, width - k, -1)[:, -k:]
-    grid = blocks(x, -mx.inf)
-    best = largest(grid.max(-1), k)
-    inner = mx.argpartition(_take_blocks(grid, best), k * BLOCK - k, -1)[:, -k:]
-    return mx.take_along_axis(best, inner // BLOCK, -1) * BLOCK + inner % BLOCK
+    groups, left_over = divmod(width, _GROUP)
+    dealt = x[:, :-left_over] if left_over else x
+    best = mx.argpartition(dealt.reshape(count, _GROUP, groups).max(1), groups - k, -1)[:, -k:]
+    columns = (best[:, None] + _members(groups)).reshape(count, -1)
+    if left_over:
+        last = mx.arange(width - left_over, width, dtype=mx.uint32)
+        columns = mx.concatenate([columns, mx.broadcast_to(last, (count, left_over))], -1)
+    inner = mx.argpartition(mx.take_along_axis(x, columns, -1), columns.shape[-1] - k, -1)
+    return mx.take_along_axis(columns, inner[:, -k:], -1)
 
 
-def _take_blocks(grid: mx.array, which: mx.array) -> mx.array:
-    """The chosen blocks of each row, side by side."""
-    rows, count, _ = grid.shape
-    if rows > 1:
-        which = which + mx.arange(0, rows * count, count, dtype=mx.uint32)[:, None]
-    return mx.take(grid.reshape(-1, BLOCK), which, 0).reshape(rows, -1)
+@cache
+def _members(groups: int) -> mx.array:
+    """The columns in the first group."""
+    return mx.array([[[groups * member] for member in range(_GROUP)]], mx.uint32)
 
 
 def crossing(keys: mx.array, mass: mx.array, weights: mx.array | None = None) -> mx.array:
     """The key at which the weights, added up by rising key, first exceed `mass`. (B, 1).
 
-    Keys are their own weights by default. This is quickselect with fixed shapes: split at the
+    Keys are finite, at least 0, and by default their own weights. This is quickselect with fixed shapes: split at the
     median, keep the half where the sum crosses, and sort only the last few.
     """
     while keys.shape[-1] > NARROW:
         if keys.shape[-1] % 2:  # A weightless lowest key changes nothing.
-            lowest = 0.0 if weights is None else -mx.inf
-            keys = mx.pad(keys, [(0, 0), (1, 0)], constant_values=lowest)
+            keys = mx.pad(keys, [(0, 0), (1, 0)])
             weights = None if weights is None else mx.pad(weights, [(0, 0), (1, 0)])
         half = keys.shape[-1] // 2
         if weights is None:
@@ -67,24 +72,24 @@ def crossing(keys: mx.array, mass: mx.array, weights: mx.array | None = None) ->
         lower = total((keys if weights is None else weights)[:, :half])
         beyond = lower <= mass
         mass = mass - lower * beyond
-        keys = _take_half(keys, beyond)
-        weights = None if weights is None else _take_half(weights, beyond)
+        keys = _take_block(keys.reshape(-1, 2, half), beyond)
+        weights = None if weights is None else _take_block(weights.reshape(-1, 2, half), beyond)
 
     if weights is None:
         keys = weights = mx.sort(keys, -1)
     else:
         keys, weights = _reorder(mx.argsort(keys, -1), keys, weights)
-    # Leaving out the last sum keeps the index in range where rounding puts `mass` past the total.
-    return mx.take_along_axis(keys, (weights.cumsum(-1)[:, :-1] <= mass).sum(-1, keepdims=True), -1)
+    # Taking the last one that starts within `mass` always finds one.
+    return (keys * (weights.cumsum(-1, inclusive=False) <= mass)).max(-1, keepdims=True)
 
 
 def _reorder(order: mx.array, keys: mx.array, weights: mx.array) -> tuple[mx.array, mx.array]:
     return mx.take_along_axis(keys, order, -1), mx.take_along_axis(weights, order, -1)
 
 
-def _take_half(x: mx.array, upper: mx.array) -> mx.array:
-    rows = x.shape[0]
-    return mx.take(x.reshape(2 * rows, -1), mx.arange(0, 2 * rows, 2) + upper[:, 0], 0)
+def _take_block(grid: mx.array, which: mx.array) -> mx.array:
+    """From (B, blocks, n), the block that `which`, (B, 1), names in each row."""
+    return grid[mx.arange(grid.shape[0]), which[:, 0].astype(mx.int32)]
 
 
 def draw(weights: mx.array, uniforms: mx.array) -> mx.array:
@@ -95,9 +100,9 @@ def draw(weights: mx.array, uniforms: mx.array) -> mx.array:
     """
     if weights.shape[-1] <= NARROW:
         return _invert(weights, uniforms[0])
-    grid = blocks(weights, 0.0)
+    grid = _blocks(weights)
     block = _invert(grid.sum(-1), uniforms[0])
-    return block * BLOCK + _invert(_take_blocks(grid, block), uniforms[1])
+    return block * BLOCK + _invert(_take_block(grid, block), uniforms[1])
 
 
 def _invert(weights: mx.array, uniform: mx.array) -> mx.array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import random
 import warnings
 from collections.abc import Iterable
@@ -66,7 +67,6 @@ class Sampler:
         for step in steps:
             if not isinstance(step, Step):
                 raise TypeError(f"{step!r} is not a sampling step, such as TopK(40)")
-        # Two numbers a row are all that a draw needs. Making them on the host costs no kernels.
         seed = check("seed", seed)
         self._random = random.Random(None if seed is None else str(seed))
         steps = [step for step in steps if step._value != step._neutral]
@@ -85,13 +85,7 @@ class Sampler:
     def __call__(self, logits: mx.array) -> mx.array:
         """Token ids, of shape (...)."""
         candidates = self._filter(logits)
-        if self._greedy:
-            columns = candidates.logits.argmax(-1, keepdims=True)
-        else:
-            count = candidates.logits.shape[0]
-            uniforms = [[[1 - self._random.random()] for _ in range(count)] for _ in range(2)]
-            columns = rows.draw(candidates.weights, mx.array(uniforms))
-        return candidates.tokens(columns).reshape(logits.shape[:-1])
+        return candidates.tokens(self._draw(candidates)).reshape(logits.shape[:-1])
 
     def probabilities(self, logits: mx.array) -> mx.array:
         """The distribution that a call draws from: float32, of the logits' shape."""
@@ -106,6 +100,20 @@ class Sampler:
 
     def __repr__(self) -> str:
         return f"<Sampler {self._steps + [Temperature(0)] * self._greedy}>"
+
+    def _draw(self, candidates: Candidates) -> mx.array:
+        """A column for each row. So few random numbers are needed that the host makes them."""
+        logits, uniform = candidates.logits, self._random.random
+        if self._greedy:
+            return logits.argmax(-1, keepdims=True)
+        if logits.size <= rows.BLOCK:  # Gumbel-max takes the fewest operations.
+            noise = [
+                [-math.log(-math.log(uniform() or 0.5)) for _ in range(candidates.width)]
+                for _ in range(len(logits))
+            ]
+            return (candidates.gaps + mx.array(noise)).argmax(-1, keepdims=True)
+        uniforms = [[[1 - uniform()] for _ in range(len(logits))] for _ in range(2)]
+        return rows.draw(candidates.weights, mx.array(uniforms))
 
     def _filter(self, logits: mx.array) -> Candidates:
         if not logits.ndim or not logits.size:

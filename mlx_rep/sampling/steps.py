@@ -42,7 +42,7 @@ class Temperature(Step):
             return candidates.narrow(candidates.logits.argmax(-1, keepdims=True))
         # Gaps are at most 0, so they can't overflow upwards; the clamp rules out 0 * inf.
         scale = min(max(1 / self._value, 1e-30), 1e30)
-        return Candidates(candidates.gaps * scale, candidates.ids)
+        return Candidates(candidates.gaps * scale, candidates.ids, best_is_zero=True)
 
 
 class TopK(Step):
@@ -86,11 +86,10 @@ class Typical(Step):
 
     def _apply(self, candidates: Candidates) -> Candidates:
         # With g the gaps, |-ln p - entropy| = |g - E[g]|: the normaliser cancels.
-        gaps, chances = candidates.gaps, candidates.probabilities()
-        mean = rows.total(chances * mx.maximum(gaps, -1e30))
-        distance = mx.abs(gaps - mean)
+        gaps, chances = mx.maximum(candidates.gaps, -1e30), candidates.probabilities()
+        distance = mx.abs(gaps - rows.total(chances * gaps))
         cut = rows.crossing(distance, self._value * rows.total(chances), chances)
-        return candidates.keep(distance <= cut)
+        return candidates.keep(distance <= cut, best_stays=False)
 
 
 class TopNSigma(Step):
@@ -126,7 +125,7 @@ class XTC(Step):
 
     def _apply(self, candidates: Candidates) -> Candidates:
         top = self._top_choices(candidates)
-        whole, rest = self._outcome(candidates), self._outcome(candidates.keep(~top))
+        whole, rest = self._outcome(candidates), self._outcome(candidates.keep(~top, best_stays=False))
         # (1 - q) * whole + q * rest, in logs. With m the top choices' mass, whole = (1 - m) * rest
         # on the other tokens. Normalising `rest` on its own keeps this exact when m rounds to 1.
         q = self._value

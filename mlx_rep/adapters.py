@@ -1,0 +1,107 @@
+"""Hooks for other people's mlx-vlm and mlx-lm loops."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from mlx_rep.assembly import build_processors, build_sampler
+from mlx_rep.processors.chain import Chain, Hook
+from mlx_rep.processors.protocol import LogitProcessor, resume
+from mlx_rep.processors.window import PenaltyWindow, Tokens, as_row
+from mlx_rep.settings import MEMORY, PROMPT, SAMPLING, Settings, active_guards, chosen, group, resolve
+from mlx_rep.token_classes import TokenClasses
+
+
+def hooks(
+    model: Any,
+    processor: Any,
+    settings: Settings | None = None,
+    *,
+    prompt: Tokens | None = None,
+    **fields: Any,
+) -> dict[str, Any]:
+    """Keyword arguments that give mlx-vlm's or mlx-lm's own loop these settings.
+
+    ```python
+    generate(model, processor, prompt, images, **hooks(model, processor, repetition_penalty=1.2))
+    ```
+
+    There is a `sampler` among them only if you set a sampling field. `prompt`, the whole prompt's
+    token ids, is needed after a prompt-cache hit, and by settings that ask where the prompt ends.
+    """
+    settings = resolve(settings, fields)
+    if refused := active_guards(settings) + chosen(settings, *group(PROMPT)):
+        origin = f" (see preset {settings.preset!r})" if settings.preset else ""
+        raise ValueError(
+            f"hooks cannot honour {', '.join(refused)}{origin}. "
+            "Use VLM(model, processor).generate, which wraps the model that you have loaded"
+        )
+    if prompt is None and (settings.min_tokens or not settings.penalize_prompt):
+        name = "min_tokens" if settings.min_tokens else "penalize_prompt=False"
+        raise ValueError(f"{name} needs to know where the prompt ends: pass prompt=, its token ids")
+
+    classes = TokenClasses(model, processor)
+    stages = build_processors(settings, classes)
+    hook = _Hook(Chain(*stages), prompt, mask_prompt=not settings.penalize_prompt)
+    arguments: dict[str, Any] = {"logits_processors": [hook]}
+    if chosen(settings, *group(SAMPLING)):
+        if settings.seed is not None and not chosen(settings, "temperature"):
+            warnings.warn("seed gives hooks their own sampler: set temperature too", stacklevel=2)
+        arguments["sampler"] = build_sampler(settings, classes)
+    # Both libraries have these under the same names.
+    arguments |= {n: getattr(settings, n) for n in chosen(settings, "max_tokens", *group(MEMORY))}
+    if settings.kv_bits:
+        arguments["quantized_kv_start"] = 0
+    return arguments
+
+
+def as_logits_processor(processor: LogitProcessor | Hook, *, prompt: Tokens | None = None) -> _Hook:
+    """Wrap a processor as the `(tokens, logits) -> logits` function that both libraries take.
+
+    The result depends on `tokens` alone, so the function may be shared between rows and prompts.
+    Without `prompt` (token ids), the processor is given all of `tokens` as its prompt.
+    """
+    return _Hook(Chain(processor).clone(), prompt)
+
+
+class _Hook:
+    def __init__(self, chain: Chain, prompt: Tokens | None, mask_prompt: bool = False) -> None:
+        if isinstance(prompt, str):
+            raise ValueError("prompt must be the token ids that the model is given, not text")
+        self._chain, self._mask_prompt = chain, mask_prompt
+        self._prompt = None if prompt is None else np.array(as_row(prompt, "prompt"))
+
+    def __call__(self, tokens: Tokens, logits: mx.array) -> mx.array:
+        chain = self._chain.clone()
+        resume(chain, self._history(as_row(tokens, "tokens")))
+        return chain.process(logits)
+
+    def clone(self) -> _Hook:
+        return copy.copy(self)
+
+    def _history(self, tokens: mx.array) -> PenaltyWindow:
+        if self._prompt is None:
+            return PenaltyWindow(tokens, ())
+        generated = tokens[_overlap(self._prompt, np.array(tokens)) :]
+        length = self._prompt.size
+        mask = mx.arange(length + generated.size) < length if self._mask_prompt else None
+        return PenaltyWindow(mx.array(self._prompt), generated, mask)
+
+
+def _overlap(prompt: np.ndarray, tokens: np.ndarray) -> int:
+    """The length of the longest end of `prompt` that `tokens` begins with."""
+    if not (most := min(prompt.size, tokens.size)):
+        return 0
+    if np.array_equal(prompt[-most:], tokens[:most]):
+        return most
+    possible = (tokens[:most] == prompt[-1]) & (prompt[::-1][:most] == tokens[0])
+    for length in np.flatnonzero(possible)[::-1] + 1:
+        if np.array_equal(prompt[-length:], tokens[:length]):
+            return int(length)
+    warnings.warn("the tokens don't overlap prompt=, so all count as generated", stacklevel=2)
+    return 0

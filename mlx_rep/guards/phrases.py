@@ -1,0 +1,28 @@
+"""Finding stop strings and banned strings at the end of a growing text."""
+
+from collections.abc import Iterable
+
+
+class Phrases:
+    def __init__(self, phrases: Iterable[str], *, any_case: bool) -> None:
+        self._fold = str.casefold if any_case else str
+        self._phrases = {self._fold(phrase) for phrase in phrases}
+        self._prefixes = {p[:length] for p in self._phrases for length in range(len(p))}
+        self._longest = max(map(len, self._phrases), default=0)
+
+    def look(self, text: str, new: int) -> tuple[range | None, int]:
+        """The first match that the last `new` characters complete, and where one could yet start."""
+        matches, forming = [], len(text)
+        for start in range(max(len(text) - new - self._longest, 0), len(text)):
+            folded = ""
+            for end in range(start + 1, len(text) + 1):
+                # One character may fold to several, and a phrase may end on any of them.
+                before, folded = len(folded), folded + self._fold(text[end - 1])
+                if any(folded[: n + 1] in self._phrases for n in range(before, len(folded))):
+                    matches.append(range(start, end))
+                    break
+                if folded not in self._prefixes:
+                    break
+            else:
+                forming = min(forming, start)
+        return (matches[0] if matches else None), forming

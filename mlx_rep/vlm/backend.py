@@ -1,0 +1,38 @@
+"""Every name that we take from mlx-vlm and transformers. Contract tests hold what each must do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from mlx_vlm.generate.ar import _prepare_image_prefill as mark_image_prefill
+from mlx_vlm.generate.common import _chunked_prefill_enabled as can_prefill_in_chunks
+from mlx_vlm.generate.common import maybe_quantize_kv_cache, wired_limit
+from mlx_vlm.generate.diffusion import is_diffusion_model
+from mlx_vlm.generate.dispatch import _cache_fully_retained as holds_every_token
+from mlx_vlm.kv_quant import kv_bits_for_model
+from mlx_vlm.models.cache import make_prompt_cache
+from mlx_vlm.prompt_utils import apply_chat_template
+from mlx_vlm.utils import get_model_path, load, load_config, prepare_inputs, should_add_special_tokens
+from transformers import dynamic_module_utils
+
+__all__ = [
+    "apply_chat_template", "can_prefill_in_chunks", "get_model_path", "holds_every_token",
+    "is_diffusion_model", "kv_bits_for_model", "load", "load_config", "make_prompt_cache",
+    "mark_image_prefill", "maybe_quantize_kv_cache", "no_remote_code", "prepare_inputs",
+    "should_add_special_tokens", "wired_limit",
+]  # fmt: skip
+
+
+@contextmanager
+def no_remote_code() -> Iterator[None]:
+    """Some processors hard-code `trust_remote_code=True`, so shut the one door that code comes by."""
+
+    def refuse(*_: Any, **__: Any) -> NoReturn:
+        raise ValueError("it has code of its own, which runs only with --trust-remote-code")
+
+    original = dynamic_module_utils.get_class_in_module
+    dynamic_module_utils.get_class_in_module = refuse
+    try:
+        yield
+    finally:
+        dynamic_module_utils.get_class_in_module = original
