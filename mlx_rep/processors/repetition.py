@@ -53,7 +53,7 @@ class MaskedRepetitionContext(RingProcessor):
         return logits.at[ids].add(live * -self._frequency) if self._frequency else logits
 
     def _repr_html_(self) -> str:
-        from mlx_rep.report.ring import ring_html
+        from mlx_rep.report.html import ring_html
 
         tokens: Any = self._tokens.tolist()
         mask: Any = self._mask.tolist()

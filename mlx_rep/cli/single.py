@@ -1,0 +1,60 @@
+"""One question and its answer."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL import Image
+
+from mlx_rep.cli.terminal import Output, as_json, explain
+from mlx_rep.inputs.images import load_image
+from mlx_rep.inputs.prompts import to_messages
+from mlx_rep.settings import Settings
+
+if TYPE_CHECKING:
+    from mlx_rep.vlm.model import VLM
+
+
+def read_images(names: list[str] | None) -> list[Image.Image]:
+    def read(name: str) -> Image.Image:
+        if name != "-":
+            return load_image(name)
+        try:
+            return load_image(sys.stdin.buffer.read())
+        except ValueError as error:
+            raise ValueError(f"stdin: {error}") from error
+
+    return [read(name) for name in names or ()]
+
+
+def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Output) -> int:
+    images = read_images(args.image)
+    messages = to_messages(args.prompt, images, settings)  # What can fail, before the model loads.
+    if args.report:
+        _check_report(Path(args.report))
+    vlm = load()
+    if args.show_prompt:
+        from mlx_rep.vlm.templating import render
+
+        output.write(render(vlm.model, vlm.processor, messages) + "\n")
+        return 0
+
+    chunks = vlm.stream(args.prompt, images, settings)
+    for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
+        if args.json:
+            output.write_json(as_json(result))
+        explain(result, settings, args.verbose)
+        if args.report:
+            Path(args.report).write_text(result.to_html(), "utf-8", "backslashreplace")
+    return 0
+
+
+def _check_report(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--report must name an .html file, not {path}")
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")

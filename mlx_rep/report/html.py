@@ -1,0 +1,69 @@
+"""Results as HTML, with no script and nothing to fetch. The templates escape all text."""
+
+from __future__ import annotations
+
+import base64
+import io
+import re
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+if TYPE_CHECKING:
+    from mlx_rep.result import Result
+
+
+def _data_uri(image: Any) -> str:
+    buffer = io.BytesIO()
+    image.save(buffer, "WEBP", quality=80)
+    return "data:image/webp;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _percent(chance: float) -> str:
+    return "<0.1%" if 0 < chance < 0.001 else f"{chance:.1%}"
+
+
+_templates = Environment(
+    loader=PackageLoader("mlx_rep.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(data_uri=_data_uri, percent=_percent, quoted=repr)
+
+
+def page(fragment: str) -> str:
+    return _templates.get_template("page.html").render(fragment=fragment)
+
+
+def result_html(result: Result) -> str:
+    return _templates.get_template("result.html").render(result=result)
+
+
+def ring_html(name: str, slots: Sequence[tuple[int | None, bool]], skip_masked: bool) -> str:
+    return _templates.get_template("ring.html").render(name=name, slots=slots, skip_masked=skip_masked)
+
+
+def comparison_html(results: Mapping[str, Result]) -> str:
+    texts = [result.text for result in results.values()]
+    columns = [(name, result, _differences(texts[0], result.text)) for name, result in results.items()]
+    return _templates.get_template("comparison.html").render(columns=columns)
+
+
+def _differences(reference: str, text: str) -> list[tuple[str, str]]:
+    """`text` in runs of "same" and "added", with what it lacks of `reference` as "missing"."""
+    theirs, ours = (re.findall(r"<[^<>\s]*>|\w+|.", t, re.DOTALL) for t in (reference, text))
+    if theirs == ours:
+        return [("same", text)]
+    # Matching is quadratic in a loop's length, unless the commonest words are set aside.
+    matcher = SequenceMatcher(None, theirs, ours, autojunk=len(theirs) * len(ours) > 10**6)
+    runs = []
+    for action, a, b, c, d in matcher.get_opcodes():
+        if action == "delete":
+            runs.append(("missing", "".join(theirs[a:b])))
+        else:
+            runs.append(("same" if action == "equal" else "added", "".join(ours[c:d])))
+    return runs
