@@ -20,7 +20,9 @@ def preload() -> None:
     if sys.platform != "linux" or choice.lower() == "off":
         return
     if choice:
-        warnings.warn(f"MLX_REP_BLAS={choice!r} has no effect: its one value is 'off'", stacklevel=2)
+        warnings.warn(
+            f"MLX_REP_BLAS={choice!r} has no effect: its one value is 'off'", stacklevel=2
+        )
     if "mlx.core" in sys.modules:
         if not hasattr(ctypes.CDLL(None), "openblas_get_config"):
             _missed = "import mlx_rep before mlx, mlx_vlm and mlx_lm"

@@ -31,9 +31,9 @@ class TokenSet:
         size, outliers = self._layout
         # Unsigned, a negative id is huge, so one clamp sends all strays to the last, false, entry.
         index = mx.minimum(tokens.astype(mx.uint32), size)
-        found = mx.take_along_axis(self.mask(size + 1), index, axis=None).reshape(tokens.shape)
+        found = mx.take_along_axis(self.mask(size + 1), index.flatten(), 0).reshape(tokens.shape)
         for token in outliers:
-            found = found | (tokens == token)
+            found = found | (tokens.astype(mx.int32) == token)
         return found
 
     def extend_mask(self, mask: mx.array | None, tokens: mx.array) -> mx.array | None:

@@ -13,7 +13,16 @@ from mlx_rep.assembly import build_processors, build_sampler
 from mlx_rep.processors.chain import Chain, Hook
 from mlx_rep.processors.protocol import LogitProcessor, resume
 from mlx_rep.processors.window import PenaltyWindow, Tokens, as_row
-from mlx_rep.settings import MEMORY, PROMPT, SAMPLING, Settings, active_guards, chosen, group, resolve
+from mlx_rep.settings import (
+    MEMORY,
+    PROMPT,
+    SAMPLING,
+    Settings,
+    active_guards,
+    chosen,
+    group,
+    resolve,
+)
 from mlx_rep.token_classes import TokenClasses
 
 

@@ -37,7 +37,8 @@ def build_processors(
     if settings.logit_bias:
         fixed.append(LogitBias(dict(settings.logit_bias)))
     if settings.ban_tokens:
-        fixed.append(BanTokens(t if isinstance(t, int) else classes.single(t) for t in settings.ban_tokens))
+        banned = [t if isinstance(t, int) else classes.single(t) for t in settings.ban_tokens]
+        fixed.append(BanTokens(banned))
     if settings.min_tokens:
         fixed.append(MinTokens(settings.min_tokens, classes.end))
 
@@ -101,7 +102,11 @@ def _ngrams(settings: Settings, spared: Iterable[int]) -> list[LogitProcessor]:
         _warn_idle(settings, "without no_repeat_ngram_size", "no_repeat_ngram_window")
         return []
     size = _window(settings.no_repeat_ngram_window)
-    return [NoRepeatNGram(settings.no_repeat_ngram_size, size, masked_token_ids=spared)] if size else []
+    return (
+        [NoRepeatNGram(settings.no_repeat_ngram_size, size, masked_token_ids=spared)]
+        if size
+        else []
+    )
 
 
 def _window(size: int) -> int:

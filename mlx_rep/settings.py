@@ -55,11 +55,15 @@ class Settings:
 
     system: str | None = _field(PROMPT, None, kinds.Text(), "A system message.")
     image_position: str = _field(
-        PROMPT, "before", Choice(("before", "after")),
+        PROMPT,
+        "before",
+        Choice(("before", "after")),
         "Where images go when the prompt doesn't place them.",
     )
     max_image_size: int | None = _field(
-        PROMPT, None, Integer(16),
+        PROMPT,
+        None,
+        Integer(16),
         "Cap, in pixels, on the longer side that the model sees, upscaling included.",
     )
 
@@ -76,7 +80,9 @@ class Settings:
         PENALTIES, 0.0, Number(), "Subtracted for each time that a token is in the window."
     )
     repetition_context_size: int = _field(
-        PENALTIES, 64, Integer(-1),
+        PENALTIES,
+        64,
+        Integer(-1),
         "The window of all three penalties, in unmasked tokens; 0 is off, -1 is everything.",
     )
     exempt: tuple[str, ...] = _field(
@@ -157,9 +163,7 @@ class Settings:
     max_kv_size: int | None = _field(
         MEMORY, None, Integer(1), "Keep only this many tokens in the key-value cache."
     )
-    prefill_step_size: int = _field(
-        MEMORY, 2048, Integer(1), "Prompt tokens to process at a time."
-    )
+    prefill_step_size: int = _field(MEMORY, 2048, Integer(1), "Prompt tokens to process at a time.")
 
     preset: str | None = dataclasses.field(default=None, compare=False)
 
@@ -221,7 +225,11 @@ def chosen(settings: Settings, *names: str) -> list[str]:
 
 def active_guards(settings: Settings) -> list[str]:
     """The settings that the user turned on and that only a loop with text can honour."""
-    return [n for n in chosen(settings, *group(GUARDS)) if getattr(settings, n) not in ("off", (), False)]
+    return [
+        n
+        for n in chosen(settings, *group(GUARDS))
+        if getattr(settings, n) not in ("off", (), False)
+    ]
 
 
 def resolve(settings: Settings | None, fields: dict[str, Any]) -> Settings:

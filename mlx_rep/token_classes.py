@@ -66,7 +66,10 @@ class TokenClasses:
         added = self.spellings.added
         holders = config_of(self._model), self._processor
         spelled = {
-            str(value) for h in holders for name, value in _attributes(h) if _MEDIA_NAME.fullmatch(name)
+            str(value)
+            for h in holders
+            for name, value in _attributes(h)
+            if _MEDIA_NAME.fullmatch(name)
         }
         found = {t for t, name in added.items() if name in spelled or _MEDIA_SPELLING.search(name)}
         return frozenset(found | named_media_ids(*holders))

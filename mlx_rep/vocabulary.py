@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
@@ -28,7 +28,7 @@ def tokenizer_of(processor: Any) -> Any:
 class Spellings:
     """The bytes of every token. Use `of`: reading a whole vocabulary takes a moment."""
 
-    _known: WeakKeyDictionary[Any, Spellings] = WeakKeyDictionary()
+    _known: ClassVar[WeakKeyDictionary[Any, Spellings]] = WeakKeyDictionary()
 
     @classmethod
     def of(cls, tokenizer: Any) -> Spellings:
@@ -46,7 +46,8 @@ class Spellings:
         anchor = tokenizer.encode("a", add_special_tokens=False)[-1]
         lead, *pairs = decode([[anchor], *([anchor, token] for token in names)])
         self._bytes = {
-            token: _spell(name, pair[len(lead) :]) for (token, name), pair in zip(names.items(), pairs)
+            token: _spell(name, pair[len(lead) :])
+            for (token, name), pair in zip(names.items(), pairs)
         }
         spaced = tokenizer.encode("a a", add_special_tokens=False)[-1]
         self._drops_space = self[spaced].startswith(b" ") and decode([[spaced]])[0][:1] != " "

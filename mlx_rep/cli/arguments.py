@@ -10,7 +10,16 @@ from typing import Any, NoReturn
 
 from mlx_rep import _kinds as kinds
 from mlx_rep.inputs.text_files import decode
-from mlx_rep.settings import DEFAULT_DPI, DEFAULT_MODEL, DEFAULT_PROMPT, DTYPES, FIELDS, PRESETS, PROMPT, Settings
+from mlx_rep.settings import (
+    DEFAULT_DPI,
+    DEFAULT_MODEL,
+    DEFAULT_PROMPT,
+    DTYPES,
+    FIELDS,
+    PRESETS,
+    PROMPT,
+    Settings,
+)
 
 _NEEDS = {"output": "each", "pages": "each", "dpi": "each"}
 _EXCLUDES = {
@@ -73,17 +82,32 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument_group("model").add_argument
-    add("--model", default=DEFAULT_MODEL, metavar="NAME", help="A hub name or a folder. (default: %(default)s)")
+    add(
+        "--model",
+        default=DEFAULT_MODEL,
+        metavar="NAME",
+        help="A hub name or a folder. (default: %(default)s)",
+    )
     add("--adapter-path", metavar="FOLDER", help="LoRA weights to apply.")
     add("--revision", metavar="NAME", help="A branch, tag or commit on the hub.")
     add("--trust-remote-code", action="store_true", help="Let the model's own Python code run.")
-    add("--dtype", choices=DTYPES.options, default="auto", help="The weights' type; auto is float32 on a Linux CPU, and else the checkpoint's. (default: auto)")
+    add(
+        "--dtype",
+        choices=DTYPES.options,
+        default="auto",
+        help="auto is float32 on a Linux CPU, and elsewhere the checkpoint's. (default: auto)",
+    )
     add("--preset", choices=PRESETS, help="Settings for a kind of work; flags override it.")
 
     groups = {PROMPT: parser.add_argument_group(PROMPT)}
     add = groups[PROMPT].add_argument
     add("--image", action="extend", nargs="+", metavar="PATH", help="Paths or URLs; - reads stdin.")
-    add("--prompt", nargs="+", metavar="TEXT", help=f"The question; <__media__> places an image. (default: {DEFAULT_PROMPT})")
+    add(
+        "--prompt",
+        nargs="+",
+        metavar="TEXT",
+        help=f"The question; <__media__> places an image. (default: {DEFAULT_PROMPT})",
+    )
     add("--prompt-file", metavar="FILE", help="The prompt, in UTF-8 or UTF-16; - reads stdin.")
     add("--chat", action="store_true", help="Talk, with /image PATH, /clear and /exit.")
 
@@ -94,10 +118,25 @@ def build_parser() -> argparse.ArgumentParser:
     add("--verbose", action="store_true", help="Print speed and peak memory on stderr.")
 
     add = parser.add_argument_group("many files").add_argument
-    add("--each", action="extend", nargs="+", metavar="PATH", help="Folders, pictures and PDFs: a result for each page.")
-    add("--output", metavar="FILE.jsonl", help="The results file; a rerun resumes it. (default: stdout)")
+    add(
+        "--each",
+        action="extend",
+        nargs="+",
+        metavar="PATH",
+        help="Folders, pictures and PDFs: a result for each page.",
+    )
+    add(
+        "--output",
+        metavar="FILE.jsonl",
+        help="The results file; a rerun resumes it. (default: stdout)",
+    )
     add("--pages", metavar="1-3,7", help="The pages of each PDF or TIFF to read. (default: all)")
-    add("--dpi", type=int, metavar="N", help=f"The resolution of PDF pages. (default: {DEFAULT_DPI})")
+    add(
+        "--dpi",
+        type=int,
+        metavar="N",
+        help=f"The resolution of PDF pages. (default: {DEFAULT_DPI})",
+    )
 
     for name, field in FIELDS.items():
         if (title := field.metadata["group"]) not in groups:

@@ -58,7 +58,11 @@ def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Ou
         jobs, file = [], None
         if leading:
             sources = _sources(args.each, tally)
-            file = stack.enter_context(closing(ResultsFile(args.output, identity))) if args.output else None
+            file = (
+                stack.enter_context(closing(ResultsFile(args.output, identity)))
+                if args.output
+                else None
+            )
             jobs = _still_to_do(_jobs(sources, ranges, dpi), file.tidy() if file else [], tally)
         if jobs := [Job(*job) for job in ranks.exchange(jobs)[0]]:
             vlm = load()
@@ -66,7 +70,9 @@ def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Ou
             vlm.stream(args.prompt, Image.new("RGB", (512, 32)), settings)
         if leading:
             stack.callback(_summarise, tally)
-        bar = stack.enter_context(tqdm(total=len(jobs), unit="page", disable=not (leading and jobs)))
+        bar = stack.enter_context(
+            tqdm(total=len(jobs), unit="page", disable=not (leading and jobs))
+        )
         for start in range(0, len(jobs), ranks.size):
             mine = start + ranks.rank
             made = ranks.exchange(answer(vlm, jobs[mine]) if mine < len(jobs) else None)

@@ -19,7 +19,12 @@ _FROM_RESULT = (
     "text", "finish_reason", "rewinds", "prompt_tokens", "generation_tokens", "discarded_tokens",
     "error",
 )  # fmt: skip
-_REQUIRED = {"source": (str,), "page": (int, type(None)), "sha256": (str, type(None)), "run": (dict,)}
+_REQUIRED = {
+    "source": (str,),
+    "page": (int, type(None)),
+    "sha256": (str, type(None)),
+    "run": (dict,),
+}
 
 
 def identify_run(args: Namespace, settings: Settings, dpi: int) -> Record:
@@ -41,19 +46,34 @@ def identify_run(args: Namespace, settings: Settings, dpi: int) -> Record:
 
 
 def _stored(settings: Settings) -> Record:
-    values = {name: getattr(settings, name) for name in FIELDS if name not in ("trace", "prefill_step_size")}
+    values = {
+        name: getattr(settings, name)
+        for name in FIELDS
+        if name not in ("trace", "prefill_step_size")
+    }
     values["logit_bias"] = {str(token): str(bias) for token, bias in settings.logit_bias}
     return json.loads(json.dumps(values))
 
 
 def make(source: str, page: int | None, sha256: str | None, result: Result, run: Record) -> Record:
     outcome = {name: getattr(result, name) for name in _FROM_RESULT}
-    return {"format": FORMAT, "source": source, "page": page, **outcome, "sha256": sha256, "run": run}
+    return {
+        "format": FORMAT,
+        "source": source,
+        "page": page,
+        **outcome,
+        "sha256": sha256,
+        "run": run,
+    }
 
 
 def check(record: Any, run: Record) -> None:
     """Raise an error that completes "line N ...", unless the record belongs to this run."""
-    if isinstance(record, dict) and isinstance(record.get("format"), int) and record["format"] > FORMAT:
+    if (
+        isinstance(record, dict)
+        and isinstance(record.get("format"), int)
+        and record["format"] > FORMAT
+    ):
         raise ValueError(f"has format {record['format']}, which needs a newer mlx_rep")
     if not (
         isinstance(record, dict)
@@ -71,7 +91,7 @@ def check(record: Any, run: Record) -> None:
 
 
 def current(records: Iterable[Record]) -> list[Record]:
-    """One record for each source and page, in order: the newest, of the newest version of a file."""
+    """The newest record for each page of each source's newest version, in order."""
     by_source: dict[str, dict[int | None, Record]] = {}
     for record in records:
         pages = by_source.setdefault(record["source"], {})

@@ -63,7 +63,9 @@ class ResultsFile:
             try:
                 records.check(record, self._run)
             except ValueError as error:
-                raise ValueError(f"{refusal}: line {number} {error}; choose another --output") from None
+                raise ValueError(
+                    f"{refusal}: line {number} {error}; choose another --output"
+                ) from None
             yield record
 
     def _replace(self, data: bytes) -> None:
@@ -99,7 +101,9 @@ class ResultsFile:
         try:
             yield
         except OSError as error:
-            raise OSError(f"cannot write {self._name}: {error.strerror}; no earlier line is lost") from error
+            raise OSError(
+                f"cannot write {self._name}: {error.strerror}; no earlier line is lost"
+            ) from error
 
 
 def _line(record: Record) -> bytes:

@@ -28,10 +28,16 @@ def say(message: object) -> None:
 
 
 def as_json(result: Result) -> dict[str, Any]:
-    fields = {**vars(result), "prompt_tps": result.prompt_tps, "generation_tps": result.generation_tps}
+    fields = {
+        **vars(result),
+        "prompt_tps": result.prompt_tps,
+        "generation_tps": result.generation_tps,
+    }
     if result.trace:
         parts = {name: getattr(result.trace, name) for name in ("prompt", "tokens", "discards")}
-        fields["trace"] = {name: list(map(dataclasses.asdict, part)) for name, part in parts.items()}
+        fields["trace"] = {
+            name: list(map(dataclasses.asdict, part)) for name, part in parts.items()
+        }
     return fields
 
 
@@ -69,7 +75,9 @@ def explain(result: Result, settings: Settings, verbose: bool) -> None:
     if result.finish_reason == "loop":
         say(f"the answer was cut short because it fell into a loop; {way_out}")
     if result.finish_reason == "length":
-        say(f"the answer was cut short at {settings.max_tokens} tokens; raise --max-tokens for more")
+        say(
+            f"the answer was cut short at {settings.max_tokens} tokens; raise --max-tokens for more"
+        )
     if verbose:
         say(
             f"prompt {result.prompt_tokens} tokens, {result.prompt_tps:.1f} tokens/s; "

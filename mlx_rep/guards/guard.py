@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 
-from mlx_rep.guards.loops import Loop, LoopWatch, aligned
+from mlx_rep.guards.loops import LoopWatch, aligned
 from mlx_rep.guards.phrases import Phrases
+from mlx_rep.guards.stale import StaleRun
 from mlx_rep.guards.transcript import Transcript
 from mlx_rep.settings import Settings
 
-MAX_LOOP_REWINDS = 3
+# A filler is a short unit with no letters, such as a dot leader. It goes wrong with its first copy:
+# stopped at the second, a model only changes the spacing. Backing out of one mostly cures it, while
+# after a few rewinds of words a model only invents. The figures are in docs/study.md.
+MAX_REWINDS = {"filler": 8, "words": 2}
+_FILLER = re.compile(r"[\W\d_]{0,8}\Z")
 
 
 @dataclass(frozen=True)
@@ -27,8 +34,10 @@ class Guard:
         self.transcript = Transcript()
         self._stops = Phrases(settings.stop, any_case=False)
         self._bans = Phrases(settings.ban_strings, any_case=True)
-        self._watch = None if settings.on_loop == "off" else LoopWatch()
-        self._rewinds_left = MAX_LOOP_REWINDS if settings.on_loop == "rewind" else 0
+        self._watching = settings.on_loop != "off"
+        self._has_looped = False
+        self._watch_afresh()
+        self._rewinds_left = Counter(MAX_REWINDS if settings.on_loop == "rewind" else {})
         self._safe = self._released = 0
 
     def push(self, token: bytes) -> Cut | None:
@@ -46,12 +55,21 @@ class Guard:
         safe = stop_forming
         if ban_forming < len(text):  # A rewind takes whole tokens.
             safe = min(safe, self.transcript.offsets[self.transcript.token_at(ban_forming)])
-        if self._watch:
+        if self._watching:
             self._watch.add(piece)
-            loop, loop_forming = self._watch.look()
+            loop, forming = self._watch.look()
+            is_runaway, stale = self._stale.look(forming)
             if loop:
-                return self._escape(aligned(loop, text))
-            safe = min(safe, loop_forming)
+                loop = aligned(loop, text)
+                first = loop.start - loop.period
+                return self._escape(
+                    loop.start, first if self._filler_before(loop.start) <= first else None
+                )
+            if is_runaway and stale is not None:
+                return self._escape(stale, None)
+            safe = min(safe, forming if stale is None else min(stale, forming))
+            if self._rewinds_left["filler"]:
+                safe = min(safe, self._filler_before(forming))
         self._safe = safe
         return None
 
@@ -62,12 +80,24 @@ class Guard:
         self._released += len(fresh)
         return fresh
 
-    def _escape(self, loop: Loop) -> Cut:
-        keep = self.transcript.tokens_for(loop.start)
-        if not self._rewinds_left:
-            return self._finish(max(self.transcript.offsets[keep], self._released), "loop", "loop")
-        self._rewinds_left -= 1
-        return self._rewind(keep, "loop")
+    def _watch_afresh(self) -> None:
+        self._watch = LoopWatch(self.transcript.text)
+        self._stale = StaleRun(self._watch.plain, self._has_looped)
+
+    def _filler_before(self, place: int) -> int:
+        found = _FILLER.search(self.transcript.text, max(place - 8, 0), place)
+        return found.start() if found else place
+
+    def _escape(self, start: int, filler_start: int | None) -> Cut:
+        transcript, kind = self.transcript, "words" if filler_start is None else "filler"
+        if not self._rewinds_left[kind]:
+            length = transcript.offsets[transcript.tokens_for(start)]
+            return self._finish(max(length, self._released), "loop", "loop")
+        self._rewinds_left[kind] -= 1
+        self._has_looped |= kind == "words"
+        if filler_start is not None and filler_start >= self._released:
+            start = filler_start
+        return self._rewind(transcript.tokens_for(start), "loop")
 
     def _rewind(self, keep: int, cause: str) -> Cut:
         transcript = self.transcript
@@ -75,8 +105,8 @@ class Guard:
             keep = len(transcript) - 1  # Released text stays, so ban the completing token instead.
         cut = Cut(keep, cause, transcript.text[transcript.offsets[keep] :])
         transcript.truncate(keep)
-        if self._watch:
-            self._watch = LoopWatch(transcript.text)
+        if self._watching:
+            self._watch_afresh()
         return cut
 
     def _finish(self, length: int, cause: str, reason: str) -> Cut:

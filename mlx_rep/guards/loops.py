@@ -55,7 +55,8 @@ class LoopWatch:
     """`find_loop` for a growing text, at a cost that doesn't grow with it."""
 
     def __init__(self, text: str = "") -> None:
-        self._views = [WithoutCoordinates(), Differences()]
+        self.plain = WithoutCoordinates()
+        self._views = [self.plain, Differences()]
         self._recent = ""
         self._digits = ""  # A number that may not be complete yet.
         self.add(text)
@@ -75,7 +76,7 @@ class LoopWatch:
 
     def look(self) -> tuple[Loop | None, int]:
         """The loop at the end, if any, and the earliest place where one could yet start."""
-        forming = self._views[0].places[-1]
+        forming = self.plain.places[-1]
         end, loops = forming + len(self._digits), []
         for view in self._views:
             for first, second in view.repeats(LONGEST_PERIOD):

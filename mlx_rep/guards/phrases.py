@@ -11,7 +11,7 @@ class Phrases:
         self._longest = max(map(len, self._phrases), default=0)
 
     def look(self, text: str, new: int) -> tuple[range | None, int]:
-        """The first match that the last `new` characters complete, and where one could yet start."""
+        """The first match that the last `new` characters complete, and where one may be forming."""
         matches, forming = [], len(text)
         for start in range(max(len(text) - new - self._longest, 0), len(text)):
             folded = ""

@@ -52,7 +52,9 @@ class View:
             return
         nearest = bisect_left(places, places[-1] - reach)
         length, limit = 0, end - 1
-        while (at := data.rfind(data[end - length - 1 :], max(nearest - length - 1, 0), limit)) >= 0:
+        while (
+            at := data.rfind(data[end - length - 1 :], max(nearest - length - 1, 0), limit)
+        ) >= 0:
             limit = at + length + 1
             length, step = length + 1, 1
             while step:  # Gallop back to where the two part.
@@ -88,6 +90,7 @@ class Differences(View):
         recent = self._numbers[-16:]
         gap = re.split(r"\d", before[-8:])[-1]
         surroundings, value = (gap, *(recent[-1][0][:2] if recent else ())), int(digits)
-        steps = (value - earlier for around, earlier in reversed(recent) if around == surroundings)
-        self._add(b"\xff%d\xfe" % next(steps, 1), len(digits))
+        alike = [n for around, n in recent if around == surroundings]
+        alike = alike or [n for around, n in recent if around[0] == gap] or [value - 1]
+        self._add(b"\xff%d\xfe" % (value - alike[-1]), len(digits))
         self._numbers = [*recent, (surroundings, value)]

@@ -16,10 +16,10 @@ from mlx_rep._kinds import Integer
 from mlx_rep.inputs.images import check_size, finish, load_image, open_image, reading
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
 
-SUFFIXES = frozenset(
-    ".png .jpg .jpeg .jpe .jfif .webp .tif .tiff .bmp .gif .heic .heif .hif .avif .jp2 "
-    ".pbm .pgm .ppm .pnm .pdf".split()
-)
+SUFFIXES = {
+    ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",
+    ".heif", ".hif", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm", ".pdf",
+}  # fmt: skip
 
 
 def natural(path: object) -> tuple[list[str | int], str]:
@@ -62,7 +62,9 @@ class PageRanges:
 
     def _parse(self, part: str) -> range:
         found = re.fullmatch(r"\s*([0-9]+)\s*(?:(-)\s*([0-9]*)\s*)?", part)
-        pages = found and range(int(found[1]), int(found[3] or (2**31 if found[2] else found[1])) + 1)
+        pages = found and range(
+            int(found[1]), int(found[3] or (2**31 if found[2] else found[1])) + 1
+        )
         if not pages or not pages.start:
             raise ValueError(f"pages must count from 1 and look like 1-3,7,10-, not {self._text!r}")
         return pages
@@ -94,7 +96,8 @@ def open_document(source: Source, ranges: PageRanges, dpi: int) -> Iterator[Docu
         with reading(name):
             is_pdf = b"%PDF-" in file.read(1024)
             file.seek(0)
-            opened = stack.enter_context(closing(_open_pdf(file) if is_pdf else open_image(file)))
+            opened: Any = _open_pdf(file) if is_pdf else open_image(file)
+            stack.callback(opened.close)
             count = len(opened) if is_pdf else opened.n_frames if opened.format == "TIFF" else 1
             pages = ranges.within(count) if is_pdf or count > 1 else [None]
 
@@ -129,7 +132,9 @@ def _open_pdf(file: IO[bytes]) -> Any:
         pdf = pdfium.PdfDocument(file)
     except pdfium.PdfiumError as error:
         locked = "password" in str(error).lower()
-        raise ValueError(f"the PDF is {'locked with a password' if locked else 'damaged'}") from error
+        raise ValueError(
+            f"the PDF is {'locked with a password' if locked else 'damaged'}"
+        ) from error
     pdf.init_forms()  # Or what people typed into a form is left out.
     return pdf
 

@@ -56,7 +56,9 @@ def to_messages(prompt: Prompt, images: Images, settings: Settings) -> list[Mess
     messages = [Message(role, [next(loaded) if p is None else p for p in ps]) for role, ps in turns]
     for message in messages:
         if message.role != "user" and images_in([message]):
-            raise ValueError(f"models drop an image in a {message.role} message: give it to the user")
+            raise ValueError(
+                f"models drop an image in a {message.role} message: give it to the user"
+            )
     if settings.system is not None:
         if messages[0].role == "system":
             raise ValueError("system is set, and the prompt has a system message too: keep one")
@@ -90,7 +92,9 @@ def _parts(content: Any) -> list[_Part]:
     if content.get("type") in ("text", "input_text") and isinstance(content.get("text"), str):
         return _parts(content["text"])
     if content.get("type") in ("image", "image_url", "input_image"):
-        source = next((content[k] for k in ("image_url", "image", "url", "path") if k in content), None)
+        source = next(
+            (content[k] for k in ("image_url", "image", "url", "path") if k in content), None
+        )
         source = source.get("url") if isinstance(source, Mapping) else source
         return [None if source is None else load_image(source)]
     raise ValueError(f"a part of a prompt must be text or an image, not {content!r}")

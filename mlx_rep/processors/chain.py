@@ -17,7 +17,7 @@ Hook: TypeAlias = Callable[[mx.array, mx.array], mx.array]
 
 
 class Chain(Processor):
-    """Several processors as one, in order. A plain `(tokens, logits)` function may be among them."""
+    """Several processors as one, in order. A plain `(tokens, logits)` function may be one."""
 
     def __init__(self, *processors: LogitProcessor | Hook) -> None:
         self._processors = [_as_processor(processor) for processor in processors]

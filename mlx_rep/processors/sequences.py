@@ -77,7 +77,9 @@ class DRY(RingProcessor):
         ids, live = self._targets(logits.size)
         penalty = self._multiplier * mx.power(self._base, lengths - self._allowed)
         penalty = mx.where(live & (lengths >= self._allowed) & ~is_breaker, penalty, 0)
-        lowered = mx.maximum(mx.take_along_axis(logits, ids, 0) - penalty, mx.finfo(logits.dtype).min)
+        lowered = mx.maximum(
+            mx.take_along_axis(logits, ids, 0) - penalty, mx.finfo(logits.dtype).min
+        )
         # The minimum keeps a ban in place, and gives each id the penalty of its longest repeat.
         return logits.at[ids].minimum(lowered.astype(logits.dtype))
 
@@ -85,7 +87,9 @@ class DRY(RingProcessor):
 class NoRepeatNGram(RingProcessor):
     """Ban a token that would complete an n-gram lying wholly in the window, unless it is masked."""
 
-    def __init__(self, size: int, context_size: int, *, masked_token_ids: Iterable[int] = ()) -> None:
+    def __init__(
+        self, size: int, context_size: int, *, masked_token_ids: Iterable[int] = ()
+    ) -> None:
         self._prefix = Integer(1).check("size", size) - 1
         super().__init__(Integer(1).check("context_size", context_size), masked_token_ids, False)
 

@@ -81,4 +81,8 @@ class PenaltyWindow:
 
 
 def _last(values: mx.array, n: int, fill: int) -> mx.array:
-    return values[-n:] if values.size >= n else mx.pad(values, (n - values.size, 0), constant_values=fill)
+    return (
+        values[-n:]
+        if values.size >= n
+        else mx.pad(values, (n - values.size, 0), constant_values=fill)
+    )

@@ -44,12 +44,16 @@ def result_html(result: Result) -> str:
 
 
 def ring_html(name: str, slots: Sequence[tuple[int | None, bool]], skip_masked: bool) -> str:
-    return _templates.get_template("ring.html").render(name=name, slots=slots, skip_masked=skip_masked)
+    return _templates.get_template("ring.html").render(
+        name=name, slots=slots, skip_masked=skip_masked
+    )
 
 
 def comparison_html(results: Mapping[str, Result]) -> str:
     texts = [result.text for result in results.values()]
-    columns = [(name, result, _differences(texts[0], result.text)) for name, result in results.items()]
+    columns = [
+        (name, result, _differences(texts[0], result.text)) for name, result in results.items()
+    ]
     return _templates.get_template("comparison.html").render(columns=columns)
 
 

@@ -29,7 +29,9 @@ class Candidates:
     @cached_property
     def gaps(self) -> mx.array:
         """Logits relative to each row's best."""
-        return self.logits if self.best_is_zero else self.logits - self.logits.max(-1, keepdims=True)
+        return (
+            self.logits if self.best_is_zero else self.logits - self.logits.max(-1, keepdims=True)
+        )
 
     @cached_property
     def weights(self) -> mx.array:

@@ -57,8 +57,8 @@ def _members(groups: int) -> mx.array:
 def crossing(keys: mx.array, mass: mx.array, weights: mx.array | None = None) -> mx.array:
     """The key at which the weights, added up by rising key, first exceed `mass`. (B, 1).
 
-    Keys are finite, at least 0, and by default their own weights. This is quickselect with fixed shapes: split at the
-    median, keep the half where the sum crosses, and sort only the last few.
+    Keys are finite, at least 0, and by default their own weights. This is quickselect with fixed
+    shapes: split at the median, keep the half where the sum crosses, and sort only the last few.
     """
     while keys.shape[-1] > NARROW:
         if keys.shape[-1] % 2:  # A weightless lowest key changes nothing.

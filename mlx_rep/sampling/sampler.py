@@ -46,7 +46,13 @@ class Sampler:
         xtc_protected: Iterable[int] = (),
         seed: int | None = None,
     ) -> None:
-        filters = [TopNSigma(top_n_sigma), TopK(top_k), Typical(typical_p), TopP(top_p), MinP(min_p)]
+        filters = [
+            TopNSigma(top_n_sigma),
+            TopK(top_k),
+            Typical(typical_p),
+            TopP(top_p),
+            MinP(min_p),
+        ]
         xtc, heat = XTC(xtc_probability, xtc_threshold, xtc_protected), Temperature(temperature)
         if xtc_probability and xtc_threshold > 0.5:
             warnings.warn(

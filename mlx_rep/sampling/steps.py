@@ -115,7 +115,9 @@ class XTC(Step):
 
     _setting, _neutral, _keeps_best = "xtc_probability", 0, False
 
-    def __init__(self, probability: float, threshold: float = 0.1, protected: Iterable[int] = ()) -> None:
+    def __init__(
+        self, probability: float, threshold: float = 0.1, protected: Iterable[int] = ()
+    ) -> None:
         super().__init__(probability)
         self._threshold = check("xtc_threshold", threshold)
         self._protected = TokenSet(Ids().check("xtc_protected", protected))
@@ -125,7 +127,10 @@ class XTC(Step):
 
     def _apply(self, candidates: Candidates) -> Candidates:
         top = self._top_choices(candidates)
-        whole, rest = self._outcome(candidates), self._outcome(candidates.keep(~top, best_stays=False))
+        whole, rest = (
+            self._outcome(candidates),
+            self._outcome(candidates.keep(~top, best_stays=False)),
+        )
         # (1 - q) * whole + q * rest, in logs. With m the top choices' mass, whole = (1 - m) * rest
         # on the other tokens. Normalising `rest` on its own keeps this exact when m rounds to 1.
         q = self._value

@@ -12,7 +12,13 @@ from mlx_vlm.generate.dispatch import _cache_fully_retained as holds_every_token
 from mlx_vlm.kv_quant import kv_bits_for_model
 from mlx_vlm.models.cache import make_prompt_cache
 from mlx_vlm.prompt_utils import apply_chat_template
-from mlx_vlm.utils import get_model_path, load, load_config, prepare_inputs, should_add_special_tokens
+from mlx_vlm.utils import (
+    get_model_path,
+    load,
+    load_config,
+    prepare_inputs,
+    should_add_special_tokens,
+)
 from transformers import dynamic_module_utils
 
 __all__ = [
@@ -25,7 +31,7 @@ __all__ = [
 
 @contextmanager
 def no_remote_code() -> Iterator[None]:
-    """Some processors hard-code `trust_remote_code=True`, so shut the one door that code comes by."""
+    """Some processors hard-code `trust_remote_code=True`, so block the import itself."""
 
     def refuse(*_: Any, **__: Any) -> NoReturn:
         raise ValueError("it has code of its own, which runs only with --trust-remote-code")

@@ -43,10 +43,16 @@ class Chat:
     def stream(self, prompt: Prompt, images: Images = ()) -> Iterator[Chunk]:
         """The reply as it comes. If it is broken off, the conversation keeps what was shown."""
         settings = self._options.settings
-        turn = to_messages(prompt, images, settings.replace(system=None) if self._messages else settings)
-        return self._reply(self._messages, turn, Generation(self._vlm, self._messages + turn, self._options))
+        turn = to_messages(
+            prompt, images, settings.replace(system=None) if self._messages else settings
+        )
+        return self._reply(
+            self._messages, turn, Generation(self._vlm, self._messages + turn, self._options)
+        )
 
-    def _reply(self, history: list[Message], turn: list[Message], generation: Generation) -> Iterator[Chunk]:
+    def _reply(
+        self, history: list[Message], turn: list[Message], generation: Generation
+    ) -> Iterator[Chunk]:
         if history is not self._messages:
             raise ValueError("the conversation has moved on since this reply was asked for")
         iterator, shown, result = generation.iterator, "", None
@@ -65,7 +71,12 @@ class Chat:
             raise
 
     def _record(
-        self, history: list[Message], turn: list[Message], generation: Generation, reply: str, keep_cache: bool
+        self,
+        history: list[Message],
+        turn: list[Message],
+        generation: Generation,
+        reply: str,
+        keep_cache: bool,
     ) -> None:
         if history is not self._messages:  # Cleared, or overtaken by another turn.
             return
@@ -88,7 +99,7 @@ class Chat:
         news = self._vlm._prepare(turn, self._options.settings) if images_in(turn) else None
         if extended := extend(model, old, whole, news):
             return decoder.prefill(extended, cache)
-        # A cross-attention model can't reuse its cache exactly, but it takes its image features back.
+        # A cross-attention model can't reuse its cache exactly, but can reuse its image features.
         states = None if news else old.features.get("cross_attention_states")
         reuse = {} if states is None else {"cached_image_features": states}
         return decoder.prefill(encode(model, whole, **reuse))

@@ -30,12 +30,16 @@ class Decoder:
         if backend.kv_bits_for_model(model, settings.kv_bits) != settings.kv_bits:
             raise ValueError("kv_bits can't be honoured: this model's cache can't be quantised")
 
-    def prefill(self, prompt: Encoded, earlier: tuple[Decoder, list[int]] | None = None) -> mx.array:
+    def prefill(
+        self, prompt: Encoded, earlier: tuple[Decoder, list[int]] | None = None
+    ) -> mx.array:
         """Feed the prompt. `earlier` offers a decoder on the same images, and what it generated."""
         self.prompt = prompt
         if earlier:
             self._take_over(*earlier)
-        self._first = self._prefill(len(prompt.source.tokens) - self.reused if self.reused else None)
+        self._first = self._prefill(
+            len(prompt.source.tokens) - self.reused if self.reused else None
+        )
         return self._first
 
     def feed(self, tokens: mx.array) -> mx.array:
@@ -60,7 +64,9 @@ class Decoder:
             done, self._cache = 0, self._new_cache()
             self._prefill()
         # An encoder-decoder, or a cache that evicts, only repeats itself exactly one by one.
-        singly = "encoder_outputs" in self._carried or self._settings.max_kv_size or not self._chunked
+        singly = (
+            "encoder_outputs" in self._carried or self._settings.max_kv_size or not self._chunked
+        )
         size = 1 if singly else self._settings.prefill_step_size
         for start in range(done, len(tokens), size):
             self.feed(mx.array(tokens[start : start + size]))
@@ -72,7 +78,11 @@ class Decoder:
         tokens, known = self.prompt.source.tokens, other.prompt.source.tokens
         shared = common_length(known + generated[: other._fed], tokens[:-1])
         exact = not self._settings.max_kv_size and not self._settings.kv_bits
-        if exact and self._can_chunk(len(tokens) - shared) and other._trim(len(known) + other._fed - shared):
+        if (
+            exact
+            and self._can_chunk(len(tokens) - shared)
+            and other._trim(len(known) + other._fed - shared)
+        ):
             self._cache, self.reused = other._cache, shared
 
     def _prefill(self, count: int | None = None) -> mx.array:
@@ -80,7 +90,9 @@ class Decoder:
         ids, embeddings, arguments = self._tail(count)
         self._chunked = self._can_chunk(count)
         if not self._chunked and chosen(self._settings, "prefill_step_size"):
-            warnings.warn("prefill_step_size can't matter: this prompt can't be split", stacklevel=2)
+            warnings.warn(
+                "prefill_step_size can't matter: this prompt can't be split", stacklevel=2
+            )
         # The last position goes alone, so that no other has its logits computed.
         while self._chunked and (n := min(self._settings.prefill_step_size, ids.shape[1] - 1)):
             self._forward(ids[:, :n], inputs_embeds=embeddings[:, :n], n_to_process=n, **arguments)
@@ -95,7 +107,9 @@ class Decoder:
     def _tail(self, count: int | None) -> tuple[mx.array, mx.array, dict[str, Any]]:
         arguments, tokens = self.prompt.prefill_arguments(), self.prompt.source.tokens
         count = count or self.prompt.length
-        ids = mx.array([(tokens[:1] * count + tokens)[-count:]])  # One id for each embedding.
+        ids = mx.array(
+            [(tokens[:1] * count + tokens)[-count:]], mx.int32
+        )  # One id for each embedding.
         embeddings = arguments.pop("inputs_embeds")[:, -count:]
         backend.mark_image_prefill(self._language, ids, arguments)
         return ids, embeddings, arguments
@@ -129,7 +143,9 @@ class Decoder:
         if not count:
             return True
         if not all(
-            hasattr(layer, "is_trimmable") and layer.is_trimmable() and backend.holds_every_token(layer)
+            hasattr(layer, "is_trimmable")
+            and layer.is_trimmable()
+            and backend.holds_every_token(layer)
             for layer in self._cache
         ):
             return False

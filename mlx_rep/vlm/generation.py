@@ -58,7 +58,9 @@ class Generation:
                 self._tracer.record(self.iterator._observation)
 
             is_first = not self._guard.transcript
-            cut = self._guard.push(self._spellings.first(token) if is_first else self._spellings[token])
+            cut = self._guard.push(
+                self._spellings.first(token) if is_first else self._spellings[token]
+            )
             if cut is None:
                 if text := self._guard.release():
                     yield text
@@ -73,7 +75,7 @@ class Generation:
         self._finish_reason = self.iterator.finish_reason
 
     def _last_chunk(self) -> Chunk:
-        now, transcript = time.perf_counter(), self._guard.transcript
+        now, transcript, tracer = time.perf_counter(), self._guard.transcript, self._tracer
         first = self._first_token if self._sampled else now
         result = Result(
             text=transcript.text,
@@ -88,7 +90,7 @@ class Generation:
             generation_seconds=now - first,
             peak_memory=mx.get_peak_memory() / 1e9,
             error=None if self._finish_reason else INTERRUPTED,
-            trace=self._tracer and self._tracer.finish(transcript, self.source, self._messages),
+            trace=tracer.finish(transcript, self.source, self._messages) if tracer else None,
         )
         return Chunk(self._guard.release(everything=True), result)
 

@@ -16,7 +16,16 @@ from mlx_rep.processors.chain import Chain
 from mlx_rep.processors.protocol import resume
 from mlx_rep.processors.window import Mask, PenaltyWindow, Tokens, as_mask
 from mlx_rep.sampling.sampler import Sampler
-from mlx_rep.settings import FIELDS, MEMORY, SAMPLING, Settings, active_guards, chosen, group, resolve
+from mlx_rep.settings import (
+    FIELDS,
+    MEMORY,
+    SAMPLING,
+    Settings,
+    active_guards,
+    chosen,
+    group,
+    resolve,
+)
 from mlx_rep.token_classes import configured_end_ids
 from mlx_rep.vlm import backend
 from mlx_rep.vlm.decoder import Decoder
@@ -46,8 +55,8 @@ class TokenIterator:
     """Yields the ids that a model generates, without the end token.
 
     It works below the text guards, so `stop`, `ban_strings` and `on_loop` belong to `VLM.generate`.
-    `prompt_mask` flags the `prompt_tokens` that penalties leave alone. `finish_reason` is None until
-    the end, and then "stop" or "length".
+    `prompt_mask` flags the `prompt_tokens` that penalties leave alone. `finish_reason` is None
+    until the end, and then "stop" or "length".
     """
 
     media_token_ids: frozenset[int]
@@ -73,7 +82,9 @@ class TokenIterator:
             raise ValueError(f"TokenIterator has no text for {', '.join(guards)}: use VLM.generate")
         messages = to_messages(prompt, images, settings)
         vlm = vlm_or_name if isinstance(vlm_or_name, VLM) else load(vlm_or_name)
-        self._configure(vlm, vlm._prepare(messages, settings), Options(settings, logits_processors, sampler))
+        self._configure(
+            vlm, vlm._prepare(messages, settings), Options(settings, logits_processors, sampler)
+        )
 
     @classmethod
     def from_inputs(
@@ -93,14 +104,18 @@ class TokenIterator:
         """
         memory = {name: inputs.pop(name) for name in group(MEMORY) if name in inputs}
         if stray := sorted(inputs.keys() & {*FIELDS, "preset", "settings"}):
-            raise ValueError(f"from_inputs takes logits_processors and a sampler, not {', '.join(stray)}")
+            raise ValueError(
+                f"from_inputs takes logits_processors and a sampler, not {', '.join(stray)}"
+            )
         source = from_arrays(model, input_ids, inputs)
         flags: Any = source.media
         if mask is not None:
             flags = (as_mask(mask, len(flags)) | mx.array(flags)).tolist()
         self = cls.__new__(cls)
         options = Options(Settings(max_tokens=max_tokens, **memory), logits_processors, sampler)
-        self._start(model, source, options, flags, source.media_ids, frozenset(configured_end_ids(model)))
+        self._start(
+            model, source, options, flags, source.media_ids, frozenset(configured_end_ids(model))
+        )
         return self
 
     @classmethod
@@ -186,7 +201,9 @@ class TokenIterator:
         if isinstance(self._sampler, Sampler):
             token = self._sampler(final)
         else:  # Samplers written for mlx-vlm and mlx-lm expect log-probabilities.
-            token = mx.array(self._sampler(final - mx.logsumexp(final, -1, keepdims=True))).reshape(1)
+            token = mx.array(self._sampler(final - mx.logsumexp(final, -1, keepdims=True))).reshape(
+                1
+            )
         step = _Step(token, final.max(), observe(stages, token) if self._settings.trace else None)
         mx.async_eval(step)
         return step
@@ -211,7 +228,9 @@ class TokenIterator:
 def _read(step: _Step, position: int) -> int:
     best = float(step.best_logit)
     if best == -math.inf:
-        raise ValueError(f"every token is banned at position {position}: at least one must be allowed")
+        raise ValueError(
+            f"every token is banned at position {position}: at least one must be allowed"
+        )
     if not math.isfinite(best):
         raise ValueError(
             f"the logits hold {'NaN' if math.isnan(best) else 'infinity'} at position {position}: "

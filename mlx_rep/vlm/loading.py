@@ -29,9 +29,13 @@ def load_pair(
 
     try:
         folder = _locate(name, revision)
-        options = {"adapter_path": adapter_path, "trust_remote_code": trust_remote_code, "lazy": True}
+        options = {
+            "adapter_path": adapter_path,
+            "trust_remote_code": trust_remote_code,
+            "lazy": True,
+        }
         with nullcontext() if trust_remote_code else backend.no_remote_code():
-            model, processor, headless = _load(folder, options)
+            (model, processor), headless = _load(folder, options)
         if dtype != "checkpoint":
             model.set_dtype(getattr(mx, dtype))
         if headless:
@@ -39,7 +43,9 @@ def load_pair(
         mx.eval(model.parameters())
     except Exception as error:
         cause = str(error).strip().partition("\n\n")[0] or type(error).__name__
-        raise ValueError(f"cannot load the model {name}: {' '.join(cause.split())[:400]}") from error
+        raise ValueError(
+            f"cannot load the model {name}: {' '.join(cause.split())[:400]}"
+        ) from error
     return model, processor
 
 
@@ -55,31 +61,37 @@ def _locate(name: str, revision: str | None) -> Path:
     except errors.HFValidationError as error:
         raise ValueError("it is neither a folder nor a hub name") from error
     except errors.GatedRepoError as error:
-        raise ValueError("it is gated: accept its terms on the hub, and run `hf auth login`") from error
+        raise ValueError(
+            "it is gated: accept its terms on the hub, and run `hf auth login`"
+        ) from error
     except errors.RevisionNotFoundError as error:
         raise ValueError(f"it has no revision {revision!r}") from error
     except errors.RepositoryNotFoundError as error:
         raise ValueError("no folder and no model on the hub has that name") from error
     except errors.LocalEntryNotFoundError as error:
-        raise ValueError("it is not a folder or in the cache, and the hub didn't supply it") from error
+        raise ValueError(
+            "it is not a folder or in the cache, and the hub didn't supply it"
+        ) from error
 
 
-def _load(folder: Path, options: dict[str, Any]) -> tuple[Any, Any, bool]:
+def _load(folder: Path, options: dict[str, Any]) -> tuple[Any, bool]:
     """Some mlx-vlm classes want an output layer that a checkpoint with tied weights leaves out."""
     try:
-        return (*backend.load(str(folder), **options), False)
+        return backend.load(str(folder), **options), False
     except ValueError as error:
         if not _ONLY_THE_HEAD_IS_MISSING.search(str(error)):
             raise
         config = backend.load_config(folder)
         if not any(c.get("tie_word_embeddings") for c in (config, config.get("text_config", {}))):
             raise
-    return (*backend.load(str(folder), strict=False, **options), True)
+    return backend.load(str(folder), strict=False, **options), True
 
 
 def _tie_head(language: Any) -> None:
     embedding = next(m for name, m in language.named_modules() if name.endswith("embed_tokens"))
-    owner, name = (language.lm_head, "linear") if "linear" in language.lm_head else (language, "lm_head")
+    owner, name = (
+        (language.lm_head, "linear") if "linear" in language.lm_head else (language, "lm_head")
+    )
     if "scales" in embedding:  # Quantised.
         setattr(owner, name, embedding.as_linear)
     else:

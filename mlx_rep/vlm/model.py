@@ -57,7 +57,9 @@ class VLM:
         if not hasattr(model, "language_model") or not hasattr(model, "get_input_embeddings"):
             raise TypeError(f"VLM takes a model loaded by mlx-vlm, not a {type(model).__name__}")
         if backend.is_diffusion_model(model):
-            raise ValueError("a diffusion model doesn't generate token by token, so it can't be used")
+            raise ValueError(
+                "a diffusion model doesn't generate token by token, so it can't be used"
+            )
         _blas.warn_if_missed()
         self.model, self.processor = model, processor
         self._classes = TokenClasses(model, processor)
@@ -87,7 +89,9 @@ class VLM:
         **fields: Any,
     ) -> Iterator[Chunk]:
         """The answer as it comes. No text is ever taken back, and the last chunk has the result."""
-        return self._stream(prompt, images, Options(resolve(settings, fields), logits_processors, sampler))
+        return self._stream(
+            prompt, images, Options(resolve(settings, fields), logits_processors, sampler)
+        )
 
     def generate_each(
         self,
@@ -119,7 +123,9 @@ class VLM:
         """A conversation of several turns."""
         return Chat(self, Options(resolve(settings, fields), logits_processors, sampler))
 
-    def compare(self, prompt: Prompt, images: Images, settings: Mapping[str, Settings]) -> Comparison:
+    def compare(
+        self, prompt: Prompt, images: Images, settings: Mapping[str, Settings]
+    ) -> Comparison:
         """The same question under several named settings. The images are encoded once."""
         named = {name: resolve(choice, {}) for name, choice in settings.items()}
         pictures = [load_image(source) for source in as_sources(images)]
@@ -131,7 +137,9 @@ class VLM:
             if key not in encodings:
                 encodings[key] = encode(self.model, self._prepare(messages, choice))
             generation = Generation(self, messages, Options(choice), encodings[key].source)
-            generation.iterator._prefill = partial(generation.iterator._decoder.prefill, encodings[key])
+            generation.iterator._prefill = partial(
+                generation.iterator._decoder.prefill, encodings[key]
+            )
             results[name] = drain(generation.chunks())
         return results
 

@@ -9,7 +9,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import mlx.core as mx
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -40,14 +39,18 @@ def from_arrays(
     pixels = arrays.get("pixel_values")
     if pixels is not None and hasattr(model, "resolve_generation_inputs"):
         del arrays["pixel_values"]
-        ids, mask = model.resolve_generation_inputs(ids, pixels, arrays.pop("attention_mask", None), arrays)
+        ids, mask = model.resolve_generation_inputs(
+            ids, pixels, arrays.pop("attention_mask", None), arrays
+        )
         arrays |= {"pixel_values": pixels, "attention_mask": mask}
 
     tokens: Any = ids[0].tolist()
     if not tokens:
         raise ValueError("the prompt has no tokens")
     if len(tokens) > (limit := _context_length(model) or len(tokens)):
-        raise ValueError(f"the prompt has {len(tokens):,} tokens, but the model's context is {limit:,}")
+        raise ValueError(
+            f"the prompt has {len(tokens):,} tokens, but the model's context is {limit:,}"
+        )
 
     width = text_setting(model, "vocab_size") or 2**31
     strays = {token for token in tokens if not 0 <= token < width}
@@ -70,11 +73,15 @@ def from_messages(
             images=images or None,
             prompts=text,
             image_token_index=getattr(model.config, "image_token_index", None),
-            add_special_tokens=backend.should_add_special_tokens(model.config.model_type, processor),
+            add_special_tokens=backend.should_add_special_tokens(
+                model.config.model_type, processor
+            ),
         )
 
     unmarked = bool(images) and not templating.marks_images(model, processor, messages)
-    dropped = f"this model ({model.config.model_type}) would drop the images: it has no place for them"
+    dropped = (
+        f"this model ({model.config.model_type}) would drop the images: it has no place for them"
+    )
     try:
         arrays = prepare(images)
     except ValueError as error:
@@ -82,12 +89,18 @@ def from_messages(
     prepared = from_arrays(model, arrays.pop("input_ids"), arrays, known)
     if images and arrays.keys() <= {"attention_mask", "token_type_ids"}:
         raise ValueError(dropped)
-    if unmarked and not any(prepared.media) and len(prepared.tokens) <= prepare([])["input_ids"].size:
+    if (
+        unmarked
+        and not any(prepared.media)
+        and len(prepared.tokens) <= prepare([])["input_ids"].size
+    ):
         raise ValueError(dropped)
 
     shape = getattr(arrays.get("pixel_values"), "shape", ())
     if size and len(shape) >= 4 and (side := max(shape[-2:])) > size:
-        warnings.warn(f"max_image_size={size} is scaled up to this model's fixed {side} px", stacklevel=2)
+        warnings.warn(
+            f"max_image_size={size} is scaled up to this model's fixed {side} px", stacklevel=2
+        )
     return prepared
 
 
@@ -133,5 +146,7 @@ def _capped(processor: Any, size: int) -> Any:
     processor = copy.copy(processor)
     processor.image_processor = copy.copy(images)
     processor.image_processor.size = copy.copy(images.size)
-    processor.image_processor.size["longest_edge"] = min(limits["longest_edge"], max(size // tile, 1) * tile)
+    processor.image_processor.size["longest_edge"] = min(
+        limits["longest_edge"], max(size // tile, 1) * tile
+    )
     return processor

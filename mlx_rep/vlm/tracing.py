@@ -45,7 +45,9 @@ class Tracer:
 
     def record(self, seen: Observation) -> None:
         columns: list[Any] = [array.tolist() for array in seen[:3]]
-        taken, *others = (Alternative(t, self._spellings.show(t), p, q) for t, p, q in zip(*columns))
+        taken, *others = (
+            Alternative(t, self._spellings.show(t), p, q) for t, p, q in zip(*columns)
+        )
         names, best = zip(*((name, token.item()) for name, token in seen.favourites))
         displacing = (name for name, token in zip(names, best) if token != best[0] != best[-1])
         self._tokens.append(
@@ -60,7 +62,10 @@ class Tracer:
     def cut(self, cut: Cut) -> None:
         del self._tokens[cut.tokens :]
         earlier = [replace(d, position=min(d.position, cut.tokens)) for d in self._discards]
-        self._discards = [*earlier, Discard(cut.tokens, cut.discarded, cut.cause, not cut.finish_reason)]
+        self._discards = [
+            *earlier,
+            Discard(cut.tokens, cut.discarded, cut.cause, not cut.finish_reason),
+        ]
 
     def finish(self, transcript: Transcript, source: ModelInput, messages: list[Message]) -> Trace:
         pieces = (transcript.text[a:b] for a, b in zip(transcript.offsets, transcript.offsets[1:]))

@@ -1,0 +1,42 @@
+PYTHON ?= $(firstword $(foreach p,python3 python3.13 python3.12 python3.11 python3.10,$(shell $(p) -c 'import sys; sys.version_info >= (3, 10) and print("$(p)")' 2>/dev/null)))
+BIN := .venv/bin
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+
+.PHONY: demo test test-browser notebooks benchmark study
+
+demo: .venv/.installed
+	$(BIN)/python -m mlx_rep.generate --image docs/sign.png --prompt "What does the sign say?" --max-image-size 512
+
+test: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest -q
+
+test-browser: .venv/.installed-dev
+	$(BIN)/pytest -q -m browser
+
+notebooks: .venv/.installed-dev
+	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+
+benchmark: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.sampler
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.end_to_end
+
+study: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.study
+
+$(BIN)/python:
+	$(if $(PYTHON),,$(error Python 3.10 or later was not found: install it, or set PYTHON))
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.installed

@@ -1,0 +1,101 @@
+"""What must not grow: with the window, with the history, with DRY, in a hook, in the guard."""
+
+import random
+import resource
+import sys
+import time
+
+import mlx.core as mx
+import numpy as np
+from mlx_vlm import sample_utils
+
+import mlx_rep
+from benchmarks.sampler import FIRST_CHAIN, noise, ours, penalties, their_penalties
+from benchmarks.timing import header, machine, race, row
+from mlx_rep.guards.guard import Guard
+
+LOGITS = noise(151_936)
+
+
+def report(title: str, ms: dict[str, float]) -> None:
+    header(title, ["Case", "ms", "Ratio"])
+    for name, value in ms.items():
+        row(name, f"{value:.3f}", f"{value / next(iter(ms.values())):.2f}")
+
+
+def windows() -> None:
+    dry = mlx_rep.Chain(penalties(), mlx_rep.DRY(breakers=[[198], [25]]))
+    processors = {
+        "window 64": penalties(),
+        "window 4,096": penalties(4096),
+        "window 64, and DRY over 1,024": dry,
+    }
+    report("A step", race({name: ours(LOGITS, FIRST_CHAIN, p) for name, p in processors.items()}))
+
+
+def history() -> None:
+    fresh, old = ours(LOGITS, FIRST_CHAIN, penalties()), ours(LOGITS, FIRST_CHAIN, penalties())
+    memory = []
+    for count in (1000, 99_000):
+        for _ in range(count):
+            old()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+            1e6 if sys.platform == "darwin" else 1e3
+        )
+        memory.append(f"{mx.get_active_memory() / 1e6:.2f} MB in MLX, {peak:.0f} MB resident")
+    report("A step", race({"at the start": fresh, "after 100,000 tokens": old}))
+    print(f"\nAfter 1,000 tokens: {memory[0]}. After 100,000: {memory[1]}.")
+
+
+def hook() -> None:
+    tokens = mx.array(np.random.default_rng(0).integers(0, LOGITS.size, 32_000))
+    direct = penalties(masked_token_ids=range(0, LOGITS.size, 20))
+    wrapped, theirs, token = (
+        mlx_rep.as_logits_processor(direct),
+        their_penalties(sample_utils),
+        tokens[-1:],
+    )
+    direct.prompt(tokens)
+
+    def call_directly() -> None:
+        direct.did_sample(token)
+        mx.eval(direct.process(LOGITS))
+
+    def call_theirs() -> None:
+        logits = LOGITS[:]
+        for penalty in theirs:
+            logits = penalty(tokens, logits)
+        mx.eval(logits)
+
+    runners = {
+        "direct": call_directly,
+        "as a hook": lambda: mx.eval(wrapped(tokens, LOGITS)),
+        "mlx-vlm's three": call_theirs,
+    }
+    report("Three penalties, 32,000 tokens of history", race(runners))
+
+
+def guard() -> None:
+    rng = random.Random(0)
+    words = [" " + "".join(rng.choices("etaoinshrdlu", k=rng.randint(1, 6))) for _ in range(500)]
+    words += [".", ",", "\n", " 12", "7"] * 20
+    ms = {}
+    for length in (1000, 10_000, 100_000):
+        samples = []
+        for _ in range(9):
+            watching = Guard(mlx_rep.Settings())
+            watching.push("".join(rng.choices(words, k=length // 4)).encode())
+            tokens = [word.encode() for word in rng.choices(words, k=100)]
+            start = time.perf_counter()
+            for token in tokens:
+                watching.push(token)
+                watching.release()
+            samples.append(10 * (time.perf_counter() - start))
+        ms[f"after {length:,} characters"] = float(np.median(samples))
+    report("The guard, for one token", ms)
+
+
+if __name__ == "__main__":
+    print(machine())
+    for part in (windows, hook, guard, history):
+        part()

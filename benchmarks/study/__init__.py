@@ -1,0 +1,1 @@
+"""Which settings end runaways without corrupting what a model reads?"""

@@ -1,0 +1,37 @@
+"""Timing that compares like with like."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable, Iterable
+from importlib.metadata import version
+
+import mlx.core as mx
+
+
+def race(runners: dict[str, Callable[[], object]], rounds: int = 9) -> dict[str, float]:
+    """Median milliseconds a call. The runners take turns, so drift hits them all alike."""
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(rounds):
+        for name, run in runners.items():
+            run()
+            deadline = time.perf_counter() + 0.04
+            while (start := time.perf_counter()) < deadline:
+                run()
+                times[name].append(1000 * (time.perf_counter() - start))
+    return {name: statistics.median(samples) for name, samples in times.items()}
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(title: str, cells: Iterable[str]) -> None:
+    print(f"\n{title}\n")
+    row(*(cells := list(cells)))
+    print("|---" * len(cells) + "|")
+
+
+def machine() -> str:
+    versions = ", ".join(f"{name} {version(name)}" for name in ("mlx", "mlx-vlm", "mlx-lm"))
+    return f"{platform.system()} {platform.machine()}, {mx.default_device()}, {versions}"

@@ -1,0 +1,36 @@
+import mlx_rep  # isort: skip  (first, so that MLX gets the fast BLAS)
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import tiny
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """A tiny random idefics3 checkpoint with SmolVLM's real processor."""
+    return tiny.save_checkpoint(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def vlm(folder):
+    return mlx_rep.load(folder)
+
+
+@pytest.fixture(scope="session")
+def smol():
+    return mlx_rep.load(tiny.SMOL, dtype="float32")
+
+
+@pytest.fixture(params=tiny.FAMILIES)
+def family(request):
+    return tiny.family(request.param)

@@ -1,0 +1,229 @@
+"""Real mlx-vlm models, small and random, and a way to make one say a given text."""
+
+import copy
+import importlib
+import json
+import shutil
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import mlx.core as mx
+import numpy as np
+from huggingface_hub import snapshot_download
+from mlx.utils import tree_flatten, tree_map_with_path
+from mlx_vlm.generate import generate_step
+from mlx_vlm.utils import update_module_configs
+from PIL import Image
+
+from mlx_rep import TokenIterator
+
+SMOL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+SIGN = Path(__file__).parents[1] / "docs" / "sign.png"
+FAMILIES = ["idefics3", "qwen2_vl", "mllama", "florence2", "llava_bunny", "lfm2_vl", "gemma3"]
+
+TEXT = {
+    "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2,
+    "num_key_value_heads": 2, "rms_norm_eps": 1e-5, "vocab_size": 96,
+}  # fmt: skip
+VISION = {
+    "hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2,
+    "image_size": 16, "patch_size": 4,
+}  # fmt: skip
+QWEN_TEXT = TEXT | {"rope_scaling": {"type": "mrope", "mrope_section": [2, 3, 3]}}
+QWEN_VISION = {"depth": 1, "embed_dim": 16, "hidden_size": 32, "num_heads": 2}
+
+
+def build(config):
+    module = importlib.import_module(f"mlx_vlm.models.{config['model_type']}")
+    config = json.loads(json.dumps(config))
+    config.setdefault("text_config", {})
+    parsed = module.ModelConfig.from_dict(config)
+    mx.random.seed(0)
+    model = module.Model(update_module_configs(parsed, module, config, ["text", "vision"]))
+
+    def liven(path, weight):
+        """Open the gates, and make every layer matter to the next token."""
+        if path.endswith("gate"):
+            return mx.ones_like(weight)
+        return mx.random.normal(weight.shape) * 0.25 if weight.ndim == 2 else weight
+
+    model.update(tree_map_with_path(liven, model.parameters()))
+    mx.eval(model.parameters())
+    model.eval()
+    return model
+
+
+@dataclass
+class Family:
+    name: str
+    model: object
+    ids: list
+    media: int
+    inputs: dict
+
+    def iterator(self, **options):
+        return TokenIterator.from_inputs(self.model, self.ids, **self.inputs, **options)
+
+    def theirs(self, **options):
+        """The tokens of mlx-vlm's own loop."""
+        inputs = dict(self.inputs)
+        pixels = inputs.pop("pixel_values")
+        steps = generate_step(
+            mx.array([self.ids], mx.int32), self.model, pixels, None, **inputs, **options
+        )
+        return [token for token, _ in steps]
+
+
+@cache
+def family(name):
+    def pixels(*shape):
+        return mx.random.normal(shape, key=mx.random.key(1))
+
+    media, count = 90, 4
+    if name == "idefics3":
+        config = {"text_config": TEXT | {"model_type": "llama"}, "image_token_id": media}
+        config["vision_config"] = VISION | {"model_type": "idefics3"}
+        inputs = {"pixel_values": pixels(1, 1, 3, 16, 16)}
+    elif name == "qwen2_vl":
+        config = QWEN_TEXT | {"vision_config": QWEN_VISION | {"patch_size": 4}}
+        config |= {"image_token_id": media, "video_token_id": 91, "vision_start_token_id": 92}
+        inputs = {"pixel_values": pixels(16, 96), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "mllama":
+        media, count = 96, 1
+        text = TEXT | {"num_hidden_layers": 3, "cross_attention_layers": [1]}
+        vision = VISION | {
+            "num_global_layers": 1,
+            "vision_output_dim": 32,
+            "intermediate_layers_indices": [0],
+        }
+        config = {"text_config": text, "vision_config": vision, "image_token_index": media}
+        inputs = {
+            "pixel_values": pixels(1, 1, 4, 3, 16, 16),
+            "aspect_ratio_ids": mx.array([[6]]),
+            "aspect_ratio_mask": mx.ones((1, 1, 4), mx.int32),
+        }
+    elif name == "florence2":
+        media = 96
+        text = {"d_model": 32, "vocab_size": 96, "eos_token_id": None}
+        for side in ("encoder", "decoder"):
+            text |= {f"{side}_layers": 1, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 32}
+        vision = {
+            "depths": [1] * 4,
+            "dim_embed": [8] * 4,
+            "num_heads": [1] * 4,
+            "num_groups": [1] * 4,
+        }
+        config = {"text_config": text, "vision_config": vision | {"window_size": 2}}
+        config |= {"image_token_id": media, "image_token_index": media}
+        inputs = {"pixel_values": pixels(1, 3, 64, 64)}
+    elif name == "llava_bunny":
+        media, count = -200, 1
+        config = TEXT | {"auto_map": {}, "mm_hidden_size": 16, "tie_word_embeddings": False}
+        config["vision_config"] = VISION | {"model_type": "siglip_vision_model", "image_size": 108}
+        inputs = {"pixel_values": pixels(1, 3, 108, 108)}
+    elif name == "lfm2_vl":
+        text = TEXT | {
+            "layer_types": ["conv", "full_attention"],
+            "block_dim": 32,
+            "block_multiple_of": 8,
+        }
+        text |= {"conv_dim": 32, "conv_dim_out": 32, "eos_token_id": None}
+        config = {"text_config": text, "vision_config": VISION | {"num_patches": 16}}
+        config |= {"image_token_id": media, "projector_hidden_size": 16, "eos_token_id": None}
+        inputs = {
+            "pixel_values": pixels(1, 16, 48),
+            "spatial_shapes": mx.array([[4, 4]]),
+            "pixel_attention_mask": mx.ones((1, 16), mx.int32),
+        }
+    else:
+        text = TEXT | {"model_type": "gemma3_text", "head_dim": 16, "mm_tokens_per_image": 4}
+        text |= {"sliding_window": 16, "sliding_window_pattern": 2, "query_pre_attn_scalar": 16}
+        config = {"text_config": text, "image_token_index": media, "hidden_size": 32}
+        config["vision_config"] = VISION | {"model_type": "siglip_vision_model"}
+        inputs = {"pixel_values": pixels(1, 3, 16, 16)}
+    mx.eval(inputs)
+    ids = [5, 92 if name == "qwen2_vl" else 7, *[media] * count, 11, 12, 13, 11]
+    model = build(config | {"model_type": name})
+    if name == "llava_bunny":
+        model.config.model_type = "llava-qwen2"  # As its checkpoints say.
+    return Family(name, model, ids, media, inputs)
+
+
+def save_checkpoint(folder, tied=False, **text):
+    source = snapshot_download(SMOL, allow_patterns=["*.json", "*.txt", "*.jinja"])
+    for file in Path(source).iterdir():
+        if file.suffix in (".json", ".txt", ".jinja"):
+            shutil.copyfile(file, folder / file.name)
+
+    def edit(name, changes):
+        (folder / name).write_text(json.dumps(json.loads((folder / name).read_text()) | changes))
+
+    edit(
+        "preprocessor_config.json",
+        {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}},
+    )
+    edit("processor_config.json", {"image_seq_len": 4})
+    text = (
+        TEXT | {"model_type": "llama", "vocab_size": 49280, "max_position_embeddings": 4096} | text
+    )
+    config = {
+        "model_type": "idefics3",
+        "image_token_id": 49190,
+        "tie_word_embeddings": tied,
+        "text_config": text,
+        "vision_config": VISION | {"model_type": "idefics3", "image_size": 32, "patch_size": 8},
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    weights = dict(tree_flatten(build(config).parameters()))
+    if tied:
+        del weights["language_model.lm_head.weight"]
+    mx.save_safetensors(str(folder / "model.safetensors"), weights)
+    return folder
+
+
+def picture(seed=0, size=(48, 40)):
+    pixels = np.random.default_rng(seed).integers(0, 256, (size[1], size[0], 3), np.uint8)
+    return Image.fromarray(pixels)
+
+
+class Script:
+    """A logit processor that steers a model along the first of some texts that is still open.
+
+    Off every script, it picks the end token.
+    """
+
+    def __init__(self, vlm, *texts):
+        self.end = vlm.processor.tokenizer.eos_token_id
+        encode = vlm.processor.tokenizer.encode
+        self.scripts = [
+            encode(t, add_special_tokens=False) if isinstance(t, str) else t for t in texts
+        ]
+
+    def prompt(self, tokens, mask=None):
+        self.said = []
+
+    def process(self, logits):
+        scores, at = np.full(logits.shape[-1], -100, np.float32), len(self.said)
+        scores[self.end] = 0
+        for rank, script in reversed(list(enumerate(self.scripts))):
+            if script[:at] == self.said:
+                scores[script[at] if at < len(script) else self.end] = 50 - rank
+        return mx.array(scores).reshape(logits.shape)
+
+    def did_sample(self, token, is_masked=None):
+        self.said = [*self.said, int(token)]
+
+    def clone(self):
+        return copy.copy(self)
+
+
+class Recorder:
+    """A plain hook that notes the history and the logits of each call."""
+
+    def __init__(self):
+        self.calls = []
+
+    def __call__(self, tokens, logits):
+        self.calls.append((tokens.tolist(), np.array(logits.astype(mx.float32))))
+        return logits
