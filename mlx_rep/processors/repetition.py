@@ -6,9 +6,30 @@ from typing import Any
 import mlx.core as mx
 
 from mlx_rep._kinds import Integer, Switch
-from mlx_rep.processors.ring import RingProcessor
+from mlx_rep.processors.ring import RingProcessor, targets
 from mlx_rep.processors.window import EMPTY, PenaltyWindow
 from mlx_rep.settings import check
+
+
+@mx.compile
+def _penalise(
+    logits: mx.array,
+    tokens: mx.array,
+    mask: mx.array,
+    width: mx.array,
+    repetition: mx.array,
+    presence: mx.array,
+    frequency: mx.array,
+) -> mx.array:
+    """Every number comes in as an array, so that one set of kernels serves all settings."""
+    logits = logits.astype(mx.float32)
+    ids, live = targets(tokens, mask, width)
+    # Writes to one id must all agree, so the dead slots repeat a live one, if there is any.
+    ids = mx.where(live, ids, ids.max(keepdims=True))
+    before = mx.take_along_axis(logits, ids, 0)
+    after = mx.where(before > 0, before / repetition, before * repetition) - presence
+    logits = mx.put_along_axis(logits, ids, mx.where(live.any(keepdims=True), after, before), 0)
+    return logits.at[ids].add(live * -frequency)
 
 
 class MaskedRepetitionContext(RingProcessor):
@@ -32,25 +53,16 @@ class MaskedRepetitionContext(RingProcessor):
         masked_token_ids: Iterable[int] = (),
         skip_masked: bool = False,
     ) -> None:
-        self._repetition = check("repetition_penalty", repetition_penalty)
-        self._presence = check("presence_penalty", presence_penalty)
-        self._frequency = check("frequency_penalty", frequency_penalty)
+        self._amounts = (
+            mx.array(check("repetition_penalty", repetition_penalty)),
+            mx.array(check("presence_penalty", presence_penalty)),
+            mx.array(check("frequency_penalty", frequency_penalty)),
+        )
         size = Integer(1).check("repetition_context_size", repetition_context_size)
         super().__init__(size, masked_token_ids, Switch().check("skip_masked", skip_masked))
 
     def _process(self, logits: mx.array) -> mx.array:
-        logits = logits.astype(mx.float32)
-        ids, live = self._targets(logits.size)
-        # Writes to one id must all agree, so the dead slots repeat a live one, if there is any.
-        ids = mx.where(live, ids, ids.max())
-        before = mx.take_along_axis(logits, ids, 0)
-        # Of x * r and x / r, the formula takes the lower whenever r > 1, whatever the sign of x.
-        pick = mx.minimum if self._repetition > 1 else mx.maximum
-        after = pick(before * self._repetition, before / self._repetition)
-        if self._presence:
-            after = after - self._presence
-        logits = mx.put_along_axis(logits, ids, mx.where(live.any(), after, before), 0)
-        return logits.at[ids].add(live * -self._frequency) if self._frequency else logits
+        return _penalise(logits, self._tokens, self._mask, mx.array(logits.size, mx.uint32), *self._amounts)
 
     def _repr_html_(self) -> str:
         from mlx_rep.report.html import ring_html

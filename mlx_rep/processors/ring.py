@@ -53,17 +53,18 @@ class RingProcessor(Processor):
             self._capacity(), self._masked_ids, self._skip_masked
         )
 
-    def _targets(self, width: int) -> tuple[mx.array, mx.array]:
-        """An index into the logits for each slot, and whether the slot may change that logit.
-
-        Shapes are fixed, so masked, empty and out-of-range slots can't be left out. They get 0.
-        """
-        ids = self._tokens.astype(mx.uint32)  # A negative id wraps round to a huge one.
-        live = ids < width if self._skip_masked else (ids < width) & ~self._mask
-        return ids * live, live
-
     def _capacity(self) -> int:
         return max(256, 1 << self._count.bit_length()) if self._size >= EVERYTHING else self._size
+
+
+def targets(tokens: mx.array, mask: mx.array, width: int | mx.array) -> tuple[mx.array, mx.array]:
+    """An index into the logits for each slot, and whether the slot may change that logit.
+
+    Shapes are fixed, so masked, empty and out-of-range slots can't be left out. They get index 0.
+    """
+    ids = tokens.astype(mx.uint32)  # A negative id wraps round to a huge one.
+    live = (ids < width) & ~mask
+    return ids * live, live
 
 
 def _single(value: int | mx.array, name: str, dtype: mx.Dtype) -> mx.array:

@@ -7,7 +7,7 @@ import mlx.core as mx
 
 from mlx_rep._kinds import Ids, Integer
 from mlx_rep._token_set import TokenSet
-from mlx_rep.processors.ring import RingProcessor
+from mlx_rep.processors.ring import RingProcessor, targets
 from mlx_rep.processors.window import EMPTY
 from mlx_rep.settings import check
 
@@ -74,7 +74,7 @@ class DRY(RingProcessor):
             breaks = breaks | (_pasts(tokens, breaker.size)[1:] == breaker).all(-1)
         lengths = mx.minimum(_repeat_lengths(tokens, self._longest), _first(breaks[::-1]))
 
-        ids, live = self._targets(logits.size)
+        ids, live = targets(self._tokens, self._mask, logits.size)
         penalty = self._multiplier * mx.power(self._base, lengths - self._allowed)
         penalty = mx.where(live & (lengths >= self._allowed) & ~is_breaker, penalty, 0)
         lowered = mx.maximum(
@@ -94,6 +94,6 @@ class NoRepeatNGram(RingProcessor):
         super().__init__(Integer(1).check("context_size", context_size), masked_token_ids, False)
 
     def _process(self, logits: mx.array) -> mx.array:
-        ids, live = self._targets(logits.size)
+        ids, live = targets(self._tokens, self._mask, logits.size)
         banned = live & (_repeat_lengths(self._tokens, self._prefix) == self._prefix)
         return logits.at[ids].minimum(mx.where(banned, -mx.inf, mx.inf).astype(logits.dtype))

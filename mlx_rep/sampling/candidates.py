@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import mlx.core as mx
 
 from mlx_rep._token_set import TokenSet
 from mlx_rep.sampling import rows
+
+
+@partial(mx.compile, shapeless=True)
+def _remove_below(logits: mx.array, scores: mx.array, cut: mx.array) -> mx.array:
+    return mx.where(scores >= cut, logits, -mx.inf)
 
 
 @dataclass
@@ -44,11 +49,10 @@ class Candidates:
     def logprobs(self) -> mx.array:
         return self.gaps - mx.log(rows.total(self.weights))
 
-    def keep(self, flags: mx.array, best_stays: bool = True) -> Candidates:
-        if self.width <= rows.NARROW:
-            return Candidates(mx.where(flags, self.gaps, -mx.inf), self.ids, best_stays)
-        # A ceiling of +inf or -inf. The CPU backend vectorises this, and not `where`.
-        return Candidates(mx.minimum(self.gaps, (flags - 0.5) * mx.inf), self.ids, best_stays)
+    def keep(self, scores: mx.array, cut: mx.array | float, best_stays: bool = True) -> Candidates:
+        """Only those whose score is at least `cut`."""
+        cut = cut if isinstance(cut, mx.array) else mx.array([[cut]])
+        return Candidates(_remove_below(self.gaps, scores, cut), self.ids, best_stays)
 
     def narrow(self, columns: mx.array) -> Candidates:
         return Candidates(mx.take_along_axis(self.logits, columns, -1), self.tokens(columns))

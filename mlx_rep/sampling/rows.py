@@ -39,8 +39,9 @@ def largest(x: mx.array, k: int) -> mx.array:
         return mx.argpartition(x, width - k, -1)[:, -k:]
     groups, left_over = divmod(width, _GROUP)
     dealt = x[:, :-left_over] if left_over else x
-    best = mx.argpartition(dealt.reshape(count, _GROUP, groups).max(1), groups - k, -1)[:, -k:]
-    columns = (best[:, None] + _members(groups)).reshape(count, -1)
+    maxima = dealt.reshape(count, _GROUP, groups).max(1, keepdims=True)
+    best = mx.argpartition(maxima, groups - k, -1)[..., -k:]
+    columns = (best + _members(groups)).reshape(count, -1)
     if left_over:
         last = mx.arange(width - left_over, width, dtype=mx.uint32)
         columns = mx.concatenate([columns, mx.broadcast_to(last, (count, left_over))], -1)
@@ -79,7 +80,12 @@ def crossing(keys: mx.array, mass: mx.array, weights: mx.array | None = None) ->
         keys = weights = mx.sort(keys, -1)
     else:
         keys, weights = _reorder(mx.argsort(keys, -1), keys, weights)
-    # Taking the last one that starts within `mass` always finds one.
+    return _last_within(keys, weights, mass)
+
+
+@mx.compile
+def _last_within(keys: mx.array, weights: mx.array, mass: mx.array) -> mx.array:
+    """Of sorted keys, the last whose weight starts within `mass`. The first always does."""
     return (keys * (weights.cumsum(-1, inclusive=False) <= mass)).max(-1, keepdims=True)
 
 

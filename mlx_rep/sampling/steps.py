@@ -64,7 +64,7 @@ class TopP(Step):
     def _apply(self, candidates: Candidates) -> Candidates:
         weights = candidates.weights
         spare = (1 - self._value) * rows.total(weights)
-        return candidates.keep(weights >= rows.crossing(weights, spare))
+        return candidates.keep(weights, rows.crossing(weights, spare))
 
 
 class MinP(Step):
@@ -73,7 +73,7 @@ class MinP(Step):
     _setting, _neutral = "min_p", 0
 
     def _apply(self, candidates: Candidates) -> Candidates:
-        return candidates.keep(candidates.gaps >= math.log(self._value))
+        return candidates.keep(candidates.gaps, math.log(self._value))
 
 
 class Typical(Step):
@@ -89,7 +89,7 @@ class Typical(Step):
         gaps, chances = mx.maximum(candidates.gaps, -1e30), candidates.probabilities()
         distance = mx.abs(gaps - rows.total(chances * gaps))
         cut = rows.crossing(distance, self._value * rows.total(chances), chances)
-        return candidates.keep(distance <= cut, best_stays=False)
+        return candidates.keep(-distance, -cut, best_stays=False)
 
 
 class TopNSigma(Step):
@@ -102,7 +102,7 @@ class TopNSigma(Step):
         gaps, count = mx.maximum(candidates.gaps, -1e30) * finite, rows.total(finite)
         spread = (gaps - rows.total(gaps) / count) * finite
         sigma = mx.sqrt(rows.total(spread.square()) / count)
-        return candidates.keep(candidates.gaps >= -self._value * sigma)
+        return candidates.keep(candidates.gaps, -self._value * sigma)
 
 
 class XTC(Step):
@@ -129,7 +129,7 @@ class XTC(Step):
         top = self._top_choices(candidates)
         whole, rest = (
             self._outcome(candidates),
-            self._outcome(candidates.keep(~top, best_stays=False)),
+            self._outcome(candidates.keep(1.0 - top, 1.0, best_stays=False)),
         )
         # (1 - q) * whole + q * rest, in logs. With m the top choices' mass, whole = (1 - m) * rest
         # on the other tokens. Normalising `rest` on its own keeps this exact when m rounds to 1.
