@@ -19,7 +19,8 @@ test-browser: .venv/.installed-dev
 	$(BIN)/pytest -q -m browser
 
 notebooks: .venv/.installed-dev
-	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+	HF_HUB_DISABLE_PROGRESS_BARS=1 PYTHONWARNINGS=ignore:IProgress \
+		$(BIN)/jupyter execute --inplace notebooks/*.ipynb
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.sampler

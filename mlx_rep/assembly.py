@@ -48,7 +48,7 @@ def build_processors(
     spared = frozenset().union(*(ids for name, ids in exempt.items() if name != "structure"))
     sequences = [*_dry(settings, classes, spared), *_ngrams(settings, spared)]
     if not (penalties or sequences or callers):
-        _warn_idle(settings, "with no penalty", "exempt_tokens", "penalize_prompt")
+        _warn_idle(settings, "with no penalty", "exempt", "exempt_tokens", "penalize_prompt")
     shielded = [OwnMask(processor, not settings.penalize_prompt) for processor in sequences]
     return [*fixed, *penalties, *shielded, *(callers or ())]
 

@@ -89,6 +89,23 @@ def family(name):
         config = QWEN_TEXT | {"vision_config": QWEN_VISION | {"patch_size": 4}}
         config |= {"image_token_id": media, "video_token_id": 91, "vision_start_token_id": 92}
         inputs = {"pixel_values": pixels(16, 96), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "qwen3_vl":
+        text = QWEN_TEXT | {
+            "model_type": "qwen3_vl_text",
+            "head_dim": 16,
+            "rope_theta": 1e4,
+            "max_position_embeddings": 512,
+        }
+        vision = QWEN_VISION | {
+            "model_type": name,
+            "patch_size": 4,
+            "intermediate_size": 32,
+            "out_hidden_size": 32,
+        }
+        vision |= {"num_position_embeddings": 16, "deepstack_visual_indexes": [0]}
+        config = {"text_config": text, "vision_config": vision}
+        config |= {"image_token_id": media, "video_token_id": 91, "vision_start_token_id": 92}
+        inputs = {"pixel_values": pixels(16, 96), "image_grid_thw": mx.array([[1, 4, 4]])}
     elif name == "mllama":
         media, count = 96, 1
         text = TEXT | {"num_hidden_layers": 3, "cross_attention_layers": [1]}
@@ -143,7 +160,7 @@ def family(name):
         config["vision_config"] = VISION | {"model_type": "siglip_vision_model"}
         inputs = {"pixel_values": pixels(1, 3, 16, 16)}
     mx.eval(inputs)
-    ids = [5, 92 if name == "qwen2_vl" else 7, *[media] * count, 11, 12, 13, 11]
+    ids = [5, 92 if name.startswith("qwen") else 7, *[media] * count, 11, 12, 13, 11]
     model = build(config | {"model_type": name})
     if name == "llava_bunny":
         model.config.model_type = "llava-qwen2"  # As its checkpoints say.

@@ -11,7 +11,6 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from PIL import Image
 from tqdm import tqdm
 
 from mlx_rep._kinds import Integer
@@ -48,14 +47,15 @@ def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Ou
             try:
                 with open_document(job.source, ranges, dpi) as document:
                     result = vlm.generate(args.prompt, document.render(job.page), settings)
-            except (OSError, ValueError) as error:
-                result = Result(error=str(error))
+            except Exception as error:  # Whatever one page does to the model, the rest go on.
+                result = Result(error=str(error) or type(error).__name__)
         if args.verbose and not result.error:
             explain(result, settings, verbose=True)
         return records.make(job.source, job.page, job.sha256, result, identity)
 
     with ExitStack() as stack:
-        jobs, file = [], None
+        jobs: list[Job] = []
+        file = None
         if leading:
             sources = _sources(args.each, tally)
             file = (
@@ -63,11 +63,14 @@ def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Ou
                 if args.output
                 else None
             )
-            jobs = _still_to_do(_jobs(sources, ranges, dpi), file.tidy() if file else [], tally)
+            earlier = file.tidy() if file else []
+            jobs = list(_jobs(sources, ranges, dpi))
+            if (args.pages or args.dpi) and not any(job.page or job.error for job in jobs):
+                say("warning: --pages and --dpi can't matter: no input has pages")
+            jobs = _still_to_do(jobs, earlier, tally)
         if jobs := [Job(*job) for job in ranks.exchange(jobs)[0]]:
             vlm = load()
-            # A fault in the prompt or the settings should end the run, not fail every file.
-            vlm.stream(args.prompt, Image.new("RGB", (512, 32)), settings)
+            vlm.generate_each(args.prompt, (), settings)  # Raises what would fail every file.
         if leading:
             stack.callback(_summarise, tally)
         bar = stack.enter_context(
@@ -118,11 +121,10 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _still_to_do(jobs: Iterator[Job], earlier: list[Record], tally: Counter[str]) -> list[Job]:
+def _still_to_do(jobs: list[Job], earlier: list[Record], tally: Counter[str]) -> list[Job]:
     done = {Job(r["source"], r["page"], r["sha256"]) for r in earlier if not r["error"]}
-    everything = list(jobs)
-    left = [job for job in everything if job not in done]
-    tally["earlier"] = len(everything) - len(left)
+    left = [job for job in jobs if job not in done]
+    tally["earlier"] = len(jobs) - len(left)
     return left
 
 

@@ -27,7 +27,10 @@ class Ranks:
         return [json.loads(bytes(memoryview(row))) for row in rows]  # type: ignore[arg-type]
 
     def _gather(self, array: mx.array) -> mx.array:
-        # On the CPU: a GPU would time out waiting for a slower rank's page.
-        gathered = mx.distributed.all_gather(array, group=self._group, stream=mx.Device(mx.cpu))
-        mx.eval(gathered)
+        try:
+            # On the CPU: a GPU would time out waiting for a slower rank's page.
+            gathered = mx.distributed.all_gather(array, group=self._group, stream=mx.Device(mx.cpu))
+            mx.eval(gathered)
+        except RuntimeError as error:
+            raise OSError(f"another rank has stopped: {error}") from error
         return gathered

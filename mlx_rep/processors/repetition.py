@@ -62,7 +62,9 @@ class MaskedRepetitionContext(RingProcessor):
         super().__init__(size, masked_token_ids, Switch().check("skip_masked", skip_masked))
 
     def _process(self, logits: mx.array) -> mx.array:
-        return _penalise(logits, self._tokens, self._mask, mx.array(logits.size, mx.uint32), *self._amounts)
+        return _penalise(
+            logits, self._tokens, self._mask, mx.array(logits.size, mx.uint32), *self._amounts
+        )
 
     def _repr_html_(self) -> str:
         from mlx_rep.report.html import ring_html

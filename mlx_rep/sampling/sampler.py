@@ -124,7 +124,8 @@ class Sampler:
     def _filter(self, logits: mx.array) -> Candidates:
         if not logits.ndim or not logits.size:
             raise ValueError(f"logits must have a non-empty shape (..., V), not {logits.shape}")
-        candidates = Candidates(mx.atleast_2d(logits).flatten(0, -2).astype(mx.float32))
+        batch = logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1])
+        candidates = Candidates(batch.astype(mx.float32))
         for step in self._steps:
             candidates = step._apply(candidates)
         return candidates

@@ -10,6 +10,7 @@ import mlx.core as mx
 
 from mlx_rep.inputs.prompts import Images, Message, Prompt, images_in, to_messages
 from mlx_rep.result import Chunk, Result
+from mlx_rep.vlm import templating
 from mlx_rep.vlm.decoder import Decoder
 from mlx_rep.vlm.encoding import Encoded, encode, extend
 from mlx_rep.vlm.generation import Generation, drain
@@ -81,6 +82,8 @@ class Chat:
         if history is not self._messages:  # Cleared, or overtaken by another turn.
             return
         iterator = generation.iterator
+        # A model's own image marker, in its reply, would claim an image in every later turn.
+        reply = reply.replace(templating.own_marker(self._vlm.processor), "")
         self._messages = [*history, *turn, Message("assistant", [reply.strip()])]
         self._encoded = getattr(iterator._decoder, "prompt", None)  # Unset if prefill never began.
         if keep_cache and self._encoded:

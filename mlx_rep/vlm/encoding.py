@@ -11,7 +11,7 @@ import mlx.core as mx
 from mlx_rep.vlm import backend
 from mlx_rep.vlm.preparing import ModelInput
 
-_PER_TOKEN = ("inputs_embeds", "per_layer_inputs", "visual_pos_masks")
+_PER_TOKEN = ("inputs_embeds", "visual_pos_masks")
 _SPLICEABLE = {*_PER_TOKEN, "position_ids", "rope_deltas", "deepstack_visual_embeds"}
 
 

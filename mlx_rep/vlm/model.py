@@ -9,6 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from PIL import Image
+
 from mlx_rep import _blas
 from mlx_rep._kinds import Integer
 from mlx_rep.assembly import Processors, SampleFunction
@@ -107,9 +109,11 @@ class VLM:
     ) -> Iterator[Result]:
         """One result for each image, PDF page or TIFF page, lazily. A folder stands for its files.
 
-        An input that can't be read gives a warning and a result with an `error`; the rest go on.
+        An input that fails gives a warning and a result with an `error`; the rest go on.
         """
         options = Options(resolve(settings, fields), logits_processors, sampler)
+        # A fault in the prompt or the settings should raise now, not fail every input.
+        self._stream(prompt, Image.new("RGB", (512, 32)), options)
         return self._each(prompt, images, options, PageRanges(pages), Integer(1).check("dpi", dpi))
 
     def chat(
@@ -155,9 +159,11 @@ class VLM:
     ) -> Iterator[Result]:
         for source in (file for given in as_sources(images) for file in expand(given)):
             for page, picture in pictures_of(source, ranges, dpi):
-                if isinstance(picture, Exception):
-                    warnings.warn(str(picture), stacklevel=2)
-                    result = Result(error=str(picture))
-                else:
+                try:
+                    if isinstance(picture, Exception):
+                        raise picture
                     result = drain(self._stream(prompt, picture, options))
+                except (OSError, ValueError) as error:
+                    warnings.warn(str(error), stacklevel=2)
+                    result = Result(error=str(error))
                 yield replace(result, source=describe(source), page=page)

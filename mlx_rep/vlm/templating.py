@@ -21,6 +21,10 @@ def marks_images(model: Any, processor: Any, messages: list[Message]) -> bool:
     return _apply(model, processor, messages) != _apply(model, processor, wordy)
 
 
+def own_marker(processor: Any) -> str:
+    return str(getattr(processor, "image_token", None) or "<image>")
+
+
 def _apply(model: Any, processor: Any, messages: list[Message]) -> str:
     # Typed parts inside a role message are the one form whose order mlx-vlm keeps for every model.
     def content(message: Message) -> str | list[dict[str, str]]:
@@ -42,8 +46,8 @@ def _apply(model: Any, processor: Any, messages: list[Message]) -> str:
 
 def _check_nothing_is_lost(model: Any, processor: Any, messages: list[Message]) -> None:
     texts = [part for message in messages for part in message.parts if isinstance(part, str)]
-    own = getattr(processor, "image_token", None) or "<image>"
-    if images_in(messages) and any(str(own) in text for text in texts):
+    own = own_marker(processor)
+    if images_in(messages) and any(own in text for text in texts):
         raise ValueError(f"the prompt has the model's own marker {own}: place images with {MARKER}")
 
     # Templates may trim or escape text, so the checks use labels in its place.

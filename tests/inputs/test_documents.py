@@ -30,6 +30,11 @@ def test_generate_each_is_lazy(vlm):
     assert list(images) == [picture(1)]
 
 
+def test_a_fault_that_would_fail_every_input_is_raised_at_once(vlm):
+    with pytest.raises(ValueError, match="2 image marker"):
+        vlm.generate_each("<__media__><__media__>", [picture()])
+
+
 def test_dpi_sets_a_pdf_pages_size(tmp_path):
     picture(size=(72, 144)).save(tmp_path / "a.pdf")
     ((page, image),) = pictures_of(tmp_path / "a.pdf", PageRanges(None), 100)

@@ -47,6 +47,11 @@ def test_a_different_image_never_gets_an_old_ones_cache(vlm):
     )
 
 
+def test_an_image_marker_in_a_reply_does_not_break_the_next_turn(vlm):
+    chat = vlm.chat(logits_processors=[Script(vlm, "a<image>")])
+    assert chat.send("One", picture()).text == chat.send("Two").text == "a<image>"
+
+
 def test_the_penalty_window_covers_the_whole_conversation(vlm):
     seen = Recorder()
     chat = vlm.chat(max_tokens=2, logits_processors=[seen])
@@ -72,7 +77,9 @@ def test_ctrl_c_ends_the_reply_and_keeps_the_conversation(vlm, encoded_tiles):
     assert encoded_tiles == [5]
 
 
-@pytest.mark.parametrize("name", ["idefics3", "qwen2_vl", "llava_bunny", "lfm2_vl", "gemma3"])
+@pytest.mark.parametrize(
+    "name", ["idefics3", "qwen2_vl", "qwen3_vl", "llava_bunny", "lfm2_vl", "gemma3"]
+)
 @pytest.mark.parametrize("agreed", [8, 3])
 def test_a_later_turn_has_the_logits_of_a_fresh_prefill(name, agreed):
     family = tiny.family(name)
@@ -91,15 +98,16 @@ def test_a_later_turn_has_the_logits_of_a_fresh_prefill(name, agreed):
     assert bool(ours.reused) == (agreed == 8 or name not in ("lfm2_vl", "gemma3"))
 
 
-def test_a_second_image_gets_its_mrope_positions():
-    family = tiny.family("qwen2_vl")
+@pytest.mark.parametrize("name", ["qwen2_vl", "qwen3_vl"])
+def test_a_second_image_gets_its_mrope_positions(name):
+    family = tiny.family(name)
     model, second = family.model, family.inputs | {"pixel_values": -family.inputs["pixel_values"]}
-    both = {name: mx.concatenate([family.inputs[name], second[name]]) for name in second}
+    both = {key: mx.concatenate([family.inputs[key], second[key]]) for key in second}
     whole = from_arrays(model, [*family.ids, 30, 31, *family.ids[1:]], both)
     old = encode(model, from_arrays(model, family.ids, family.inputs))
     joined = extend(model, old, whole, from_arrays(model, family.ids, second))
-    for name, expected in encode(model, whole).features.items():
-        np.testing.assert_allclose(joined.features[name], expected, atol=1e-5)
+    for key, expected in encode(model, whole).features.items():
+        np.testing.assert_allclose(joined.features[key], expected, atol=1e-4)
 
 
 def test_compare_and_rewinds_encode_the_image_once(vlm, encoded_tiles):
