@@ -17,7 +17,7 @@ DTYPES = Choice(("auto", "checkpoint", "float32", "float16", "bfloat16"))
 
 PRESETS: dict[str, dict[str, Any]] = {
     "ocr": {"repetition_penalty": 1.0, "on_loop": "rewind"},
-    "caption": {"repetition_penalty": 1.1, "dry_multiplier": 0.8, "on_loop": "stop"},
+    "caption": {"repetition_penalty": 1.1, "on_loop": "stop"},
     "creative": {
         "temperature": 0.9,
         "min_p": 0.05,

@@ -40,7 +40,8 @@ CANDIDATES = {
     "DRY 0.8, rewind": {"preset": "ocr", "dry_multiplier": 0.8},
 }
 PROSE = {
-    "`caption`": {"preset": "caption"},
+    "1.1, all masks, stop: `caption`": {"preset": "caption"},
+    "1.1, all masks, DRY 0.8, stop": {"preset": "caption", "dry_multiplier": 0.8},
     "`creative`, seed 0": {"preset": "creative", "seed": 0},
 }
 OURS = LAYERS | GUARDS | DEFAULTS | CANDIDATES | PROSE

@@ -81,7 +81,7 @@ class Guard:
         return fresh
 
     def _watch_afresh(self) -> None:
-        self._watch = LoopWatch(self.transcript.text)
+        self._watch = LoopWatch(self.transcript.text, self._has_looped)
         self._stale = StaleRun(self._watch.plain, self._has_looped)
 
     def _filler_before(self, place: int) -> int:

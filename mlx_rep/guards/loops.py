@@ -31,13 +31,14 @@ def find_loop(text: str) -> Loop | None:
     return loop and aligned(loop, text)
 
 
-def patience(period: int) -> int:
+def patience(period: int, has_looped: bool) -> int:
     """How many characters a repeat may run for.
 
     Honest repetition ends and a loop doesn't, so short units get many copies and long ones few:
-    a dot leader of 400 characters passes, as do ten table rows of up to 140.
+    a dot leader of 400 characters passes, as do ten table rows of up to 140. A text that has
+    looped before gets less benefit of the doubt.
     """
-    return max(4 * period, min(360 + 24 * period, 1400))
+    return max(4 * period, min(360 + 24 * period, 500 if has_looped else 1400))
 
 
 def aligned(loop: Loop, text: str) -> Loop:
@@ -54,7 +55,8 @@ def aligned(loop: Loop, text: str) -> Loop:
 class LoopWatch:
     """`find_loop` for a growing text, at a cost that doesn't grow with it."""
 
-    def __init__(self, text: str = "") -> None:
+    def __init__(self, text: str = "", has_looped: bool = False) -> None:
+        self._has_looped = has_looped
         self.plain = WithoutCoordinates()
         self._views = [self.plain, Differences()]
         self._recent = ""
@@ -81,7 +83,7 @@ class LoopWatch:
         for view in self._views:
             for first, second in view.repeats(LONGEST_PERIOD):
                 forming = min(forming, second)
-                if second > first and end - first >= patience(second - first):
+                if second > first and end - first >= patience(second - first, self._has_looped):
                     loops.append(Loop(second, second - first))
                     break
         return (loops[0] if loops else None), forming

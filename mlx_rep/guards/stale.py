@@ -6,12 +6,13 @@ from mlx_rep.guards.views import View
 
 # How long a run may get: in characters, and as a multiple of its distinct sentences.
 _PATIENCE, _AFTER_A_LOOP = (1500, 4), (500, 2)
+_NEWS_ALLOWED = 1 / 8  # A runaway garbles a line now and then, which is no recovery.
 _END = re.compile(rb"\n|[.!?] |\xe3\x80\x82")  # The last is the ideographic full stop.
 _LETTER = re.compile(rb"[A-Za-z\xc3-\xef]")
 
 
 class StaleRun:
-    """Follows the run of sentences, at the end of a view, that have all been said before."""
+    """Follows the run of sentences, at the end of a view, that have nearly all been said before."""
 
     def __init__(self, view: View, has_looped: bool) -> None:
         self._characters, self._copies = _AFTER_A_LOOP if has_looped else _PATIENCE
@@ -22,13 +23,17 @@ class StaleRun:
     def _reset(self) -> None:
         self._start: int | None = None
         self._members: set[bytes] = set()
-        self._length = self._variety = 0
+        self._length = self._variety = self._news = 0
+
+    def _reset_if_fresh(self, unfinished: int) -> None:
+        if self._news + unfinished > _NEWS_ALLOWED * self._length:
+            self._reset()
 
     def look(self, repeating_from: int) -> tuple[bool, int | None]:
         """Whether the run is a runaway, and where it starts, if there is one.
 
         The text from `repeating_from` on has occurred before. An unfinished sentence that begins
-        before that is new, and ends the run.
+        before that is new.
         """
         data, places = self._view.data, self._view.places
         for end in [m.end() for m in _END.finditer(data, max(self._sentence, self._scanned - 2))]:
@@ -36,13 +41,14 @@ class StaleRun:
             self._sentence = end
         self._scanned = len(data)
         if repeating_from > places[self._sentence]:
-            self._reset()
+            self._reset_if_fresh(places[-1] - places[self._sentence])
         return self._length >= max(self._characters, self._copies * self._variety), self._start
 
     def _add(self, sentence: bytes, start: int, end: int) -> None:
         if sentence not in self._seen:
             self._seen.add(sentence)
-            self._reset()
+            self._news += end - start
+            self._reset_if_fresh(0)
         elif _LETTER.search(sentence):  # Rows of bare numbers may well recur.
             self._start = start if self._start is None else self._start
             self._length += end - start

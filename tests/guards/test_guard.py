@@ -45,11 +45,12 @@ def test_where_a_match_begins_in_released_text_the_completing_token_is_banned():
     assert guard.transcript.text == "a"
 
 
-def test_two_lines_in_irregular_turns_are_ended():
+@pytest.mark.parametrize("garbled", [[], ["Mind the foot\n"]])
+def test_two_lines_in_irregular_turns_are_ended(garbled):
     rng, guard = random.Random(0), Guard(Settings(on_loop="stop"))
     turns = ["Left foot first\n", "Mind the gap\n"]
     shown = ""
-    for line in turns + rng.choices(turns, k=130):
+    for line in turns + rng.choices(turns, k=65) + garbled + rng.choices(turns, k=65):
         if guard.push(line.encode()):
             break
         shown += guard.release()
@@ -59,3 +60,12 @@ def test_two_lines_in_irregular_turns_are_ended():
 def test_rows_of_bare_numbers_may_recur_for_long():
     rng, guard = random.Random(0), Guard(Settings())
     assert not any(guard.push(row) for row in rng.choices([b"0,1\n", b"1,1\n", b"0,0\n"], k=1500))
+
+
+def test_a_relapse_is_caught_sooner_and_the_third_loop_of_words_ends_the_answer():
+    guard, cuts = Guard(Settings()), []
+    for word in ("Field", "Entry", "Point"):
+        lines = (f"{word} {n} has the same value as before\n".encode() for n in range(1, 99))
+        cuts.append(next(filter(None, map(guard.push, lines))))
+    assert [cut.finish_reason for cut in cuts] == [None, None, "loop"]
+    assert len(cuts[0].discarded) > 1000 > 600 > len(cuts[1].discarded)
