@@ -14,9 +14,9 @@ from benchmarks.study.shared_model import SharedModel
 from mlx_rep.inputs.prompts import to_messages
 
 FOLDER = Path(".cache/study")
-MAX_TOKENS = 1024
-READER = "ibm-granite/granite-docling-258M", "Convert this page to docling."
-DESCRIBER = "HuggingFaceTB/SmolVLM-256M-Instruct", "Describe this image in detail."
+# A model, its prompt and the token limit. No page needs a third of its limit.
+READER = "ibm-granite/granite-docling-258M", "Convert this page to docling.", 1024
+DESCRIBER = "HuggingFaceTB/SmolVLM-256M-Instruct", "Describe this image in detail.", 2048
 
 
 @cache
@@ -26,13 +26,11 @@ def shared(name: str) -> mlx_rep.VLM:
 
 
 def run(page: Page, size: int, loop: str, fields: dict) -> dict:
-    name, prompt = DESCRIBER if page.half == "scene" else READER
+    name, prompt, limit = DESCRIBER if page.half == "scene" else READER
     vlm = shared(name)
     vlm.model.expect(vlm._classes.encode(page.text.replace("\n", " ")))
     if loop == "mlx_rep":
-        result = vlm.generate(
-            prompt, page.image, max_tokens=MAX_TOKENS, max_image_size=size, **fields
-        )
+        result = vlm.generate(prompt, page.image, max_tokens=limit, max_image_size=size, **fields)
         spent = result.generation_tokens + result.discarded_tokens
         return {
             "text": result.text,
@@ -50,7 +48,7 @@ def run(page: Page, size: int, loop: str, fields: dict) -> dict:
         mx.array([source.tokens]),
         vlm.model,
         *inputs,
-        max_tokens=MAX_TOKENS,
+        max_tokens=limit,
         temperature=0,
         **fields,
         **arrays,
@@ -58,7 +56,7 @@ def run(page: Page, size: int, loop: str, fields: dict) -> dict:
         if token in vlm._classes.end:
             break
         tokens.append(token)
-    end = "length" if len(tokens) == MAX_TOKENS else "stop"
+    end = "length" if len(tokens) == limit else "stop"
     return {
         "text": vlm.processor.tokenizer.decode(tokens),
         "end": end,

@@ -1,0 +1,100 @@
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import mlx.core as mx
+import nbformat
+import pytest
+from mlx.utils import tree_flatten
+from mlx_lm.models import llama
+from nbclient import NotebookClient
+
+import mlx_rep
+from mlx_rep.cli.main import main
+from mlx_rep.settings import PRESETS
+from tests import tiny
+from tests.flag_reference import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def localise(folder, tmp_path, monkeypatch):
+    """Gives the snippets the files that they name, short answers, and tiny models for real ones."""
+    text_model = shutil.copytree(folder, tmp_path / "text-model")
+    config = tiny.TEXT | {"model_type": "llama", "vocab_size": 49280}
+    (text_model / "config.json").write_text(json.dumps(config))
+    weights = tree_flatten(llama.Model(llama.ModelArgs(**config)).parameters())
+    mx.save_safetensors(str(text_model / "model.safetensors"), dict(weights))
+    for name in ("docs/sign.png", "scans/1.png", "scans/book.pdf", "page.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        tiny.picture().save(tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(mlx_rep.Settings, "max_tokens", 8)
+
+    def swap(code):
+        code = re.sub(r"HuggingFaceTB/SmolLM[\w-]+", str(text_model), code)
+        return re.sub(r"(HuggingFaceTB|ibm-granite)/[\w-]+", str(folder), code)
+
+    return swap
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_snippets_run(page, localise, capsys):
+    names = {}
+    for code in blocks(page, "python"):
+        exec(localise(code), names)
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        flags
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for flags in re.findall(
+            r"(?m)^(?:mlx-rep|python -m mlx_rep.generate) (.*)", block.replace("\\\n", "")
+        )
+    ],
+)
+def test_command_lines_run(flags, localise, folder):
+    assert main(["--model", str(folder), *shlex.split(localise(flags), comments=True)]) == 0
+
+
+def test_the_flag_reference_equals_settings():
+    assert (ROOT / "docs/flags.md").read_text("utf-8") == reference()
+
+
+def test_the_docs_offer_every_public_name_and_state_every_preset():
+    api, settings = ((ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("api", "settings"))
+    assert [name for name in mlx_rep.__all__ if not re.search(rf"`{name}\b", api)] == []
+    for name, fields in PRESETS.items():
+        assert f"| `{name}` | " + ", ".join(f"`{k}={v}`" for k, v in fields.items()) in settings
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda p: p.name)
+def test_notebooks_are_small_and_have_been_run(path):
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert path.stat().st_size < 10**6
+    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
+
+
+def test_the_quickest_notebook_runs():
+    notebook = nbformat.read(NOTEBOOKS[0], 4)
+    NotebookClient(notebook, resources={"metadata": {"path": NOTEBOOKS[0].parent}}).execute()
+    assert "67 image tokens" in str(notebook.cells[1].outputs)
