@@ -1,6 +1,5 @@
 """Time and peak memory of `--each` on PDFs of 10, 100 and 1,000 pages, with a tiny model."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,11 @@ from pathlib import Path
 
 from benchmarks.timing import header, machine, row
 from tests import tiny
+
+# A child's peak starts at its parent's size, so a small process stands between us and the run.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def measure(model: Path, pages: int) -> tuple[float, float]:
@@ -26,13 +30,11 @@ def measure(model: Path, pages: int) -> tuple[float, float]:
         "8",
     ]
     start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "mlx_rep.generate", *flags], stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status or len(pdf.with_suffix(".jsonl").read_text().splitlines()) != pages:
+    command = [sys.executable, "-c", PEAK, sys.executable, "-m", "mlx_rep.generate", *flags]
+    peak = int(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+    if len(pdf.with_suffix(".jsonl").read_text().splitlines()) != pages:
         sys.exit(f"the run on {pages} pages failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
 if __name__ == "__main__":

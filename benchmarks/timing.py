@@ -9,7 +9,7 @@ from importlib.metadata import version
 import mlx.core as mx
 
 
-def race(runners: dict[str, Callable[[], object]], rounds: int = 9) -> dict[str, float]:
+def race(runners: dict[str, Callable[[], object]], rounds: int = 21) -> dict[str, float]:
     """Median milliseconds a call. The runners take turns, so drift hits them all alike."""
     times: dict[str, list[float]] = {name: [] for name in runners}
     for _ in range(rounds):

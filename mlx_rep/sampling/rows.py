@@ -27,6 +27,7 @@ def total(x: mx.array) -> mx.array:
     return (x if x.shape[-1] <= NARROW else _blocks(x).sum(-1)).sum(-1, keepdims=True)
 
 
+@mx.compile
 def largest(x: mx.array, k: int) -> mx.array:
     """The columns of each row's k largest values, in no order.
 
@@ -80,12 +81,7 @@ def crossing(keys: mx.array, mass: mx.array, weights: mx.array | None = None) ->
         keys = weights = mx.sort(keys, -1)
     else:
         keys, weights = _reorder(mx.argsort(keys, -1), keys, weights)
-    return _last_within(keys, weights, mass)
-
-
-@mx.compile
-def _last_within(keys: mx.array, weights: mx.array, mass: mx.array) -> mx.array:
-    """Of sorted keys, the last whose weight starts within `mass`. The first always does."""
+    # Take the last key whose weight starts within `mass`. The first always does.
     return (keys * (weights.cumsum(-1, inclusive=False) <= mass)).max(-1, keepdims=True)
 
 

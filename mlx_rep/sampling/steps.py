@@ -62,9 +62,16 @@ class TopP(Step):
     _setting, _neutral = "top_p", 1
 
     def _apply(self, candidates: Candidates) -> Candidates:
-        weights = candidates.weights
-        spare = (1 - self._value) * rows.total(weights)
-        return candidates.keep(weights, rows.crossing(weights, spare))
+        kept = _nucleus(candidates.logits, mx.array(1 - self._value))
+        return Candidates(kept, candidates.ids, best_is_zero=True)
+
+
+@mx.compile
+def _nucleus(logits: mx.array, spare: mx.array) -> mx.array:
+    """Drop the least likely tokens whose mass is at most `spare`. Gives gaps."""
+    gaps = logits - logits.max(-1, keepdims=True)
+    weights = rows.exp(gaps)
+    return mx.where(weights >= rows.crossing(weights, spare * rows.total(weights)), gaps, -mx.inf)
 
 
 class MinP(Step):
