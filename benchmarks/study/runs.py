@@ -14,7 +14,7 @@ from benchmarks.study.shared_model import SharedModel
 from mlx_rep.inputs.prompts import to_messages
 
 FOLDER = Path(".cache/study")
-# A model, its prompt and the token limit. No page needs a third of its limit.
+# A model, its prompt and the token limit. A right reading fits well within it.
 READER = "ibm-granite/granite-docling-258M", "Convert this page to docling.", 1024
 DESCRIBER = "HuggingFaceTB/SmolVLM-256M-Instruct", "Describe this image in detail.", 2048
 
