@@ -16,7 +16,7 @@ from benchmarks.sampler import CHAINS
 from benchmarks.timing import header, machine, row
 
 MODEL, IMAGE = "HuggingFaceTB/SmolVLM-256M-Instruct", "docs/sign.png"
-QUESTION, TOKENS, ROUNDS = "Describe this image in detail.", 48, 5
+QUESTION, TOKENS, ROUNDS = "Describe this image in detail.", 48, 9
 PENALTIES = {
     "repetition_penalty": 1.1,
     "presence_penalty": 0.1,
@@ -89,8 +89,8 @@ def decoding() -> None:
             (ours(vlm, **options)[1], theirs(vlm.model, vlm.processor, **options)[1])
             for _ in range(ROUNDS)
         ]
-        a, b = map(statistics.median, zip(*rounds))
-        row(name, f"{a:.1f}", f"{b:.1f}", f"{a / b:.2f}")
+        a, b, ratio = map(statistics.median, zip(*((a, b, a / b) for a, b in rounds)))
+        row(name, f"{a:.1f}", f"{b:.1f}", f"{ratio:.2f}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from typing import Any
 import mlx.core as mx
 
 from mlx_rep._kinds import Integer, Switch
-from mlx_rep.processors.ring import RingProcessor, targets
+from mlx_rep.processors.ring import RingProcessor
 from mlx_rep.processors.window import EMPTY, PenaltyWindow
 from mlx_rep.settings import check
 
@@ -16,20 +16,21 @@ def _penalise(
     logits: mx.array,
     tokens: mx.array,
     mask: mx.array,
-    width: mx.array,
+    last_id: mx.array,
     repetition: mx.array,
     presence: mx.array,
     frequency: mx.array,
 ) -> mx.array:
     """Every number comes in as an array, so that one set of kernels serves all settings."""
     logits = logits.astype(mx.float32)
-    ids, live = targets(tokens, mask, width)
-    # Writes to one id must all agree, so the dead slots repeat a live one, if there is any.
-    ids = mx.where(live, ids, ids.max(keepdims=True))
+    # Shapes are fixed, so every slot writes. Each writes its id's final logit, so all writes agree.
+    ids = mx.clip(tokens, 0, last_id)
+    live = ((ids == tokens) & ~mask).astype(mx.float32)
+    counts = mx.take_along_axis(mx.zeros(logits.shape).at[ids].add(live), ids, 0)
     before = mx.take_along_axis(logits, ids, 0)
-    after = mx.where(before > 0, before / repetition, before * repetition) - presence
-    logits = mx.put_along_axis(logits, ids, mx.where(live.any(keepdims=True), after, before), 0)
-    return logits.at[ids].add(live * -frequency)
+    scaled = mx.where(before > 0, before / repetition, before * repetition)
+    after = mx.where(counts > 0, scaled - (counts * frequency + presence), before)
+    return mx.put_along_axis(logits, ids, after, 0)
 
 
 class MaskedRepetitionContext(RingProcessor):
@@ -63,7 +64,7 @@ class MaskedRepetitionContext(RingProcessor):
 
     def _process(self, logits: mx.array) -> mx.array:
         return _penalise(
-            logits, self._tokens, self._mask, mx.array(logits.size, mx.uint32), *self._amounts
+            logits, self._tokens, self._mask, mx.array(logits.size - 1), *self._amounts
         )
 
     def _repr_html_(self) -> str:

@@ -57,16 +57,6 @@ class RingProcessor(Processor):
         return max(256, 1 << self._count.bit_length()) if self._size >= EVERYTHING else self._size
 
 
-def targets(tokens: mx.array, mask: mx.array, width: int | mx.array) -> tuple[mx.array, mx.array]:
-    """An index into the logits for each slot, and whether the slot may change that logit.
-
-    Shapes are fixed, so masked, empty and out-of-range slots can't be left out. They get index 0.
-    """
-    ids = tokens.astype(mx.uint32)  # A negative id wraps round to a huge one.
-    live = (ids < width) & ~mask
-    return ids * live, live
-
-
 def _single(value: int | mx.array, name: str, dtype: mx.Dtype) -> mx.array:
     array = value if isinstance(value, mx.array) else mx.array([value])
     if array.size != 1:

@@ -7,11 +7,21 @@ import mlx.core as mx
 
 from mlx_rep._kinds import Ids, Integer
 from mlx_rep._token_set import TokenSet
-from mlx_rep.processors.ring import RingProcessor, targets
+from mlx_rep.processors.ring import RingProcessor
 from mlx_rep.processors.window import EMPTY
 from mlx_rep.settings import check
 
 _LARGEST = 1e38
+
+
+def _targets(tokens: mx.array, mask: mx.array, width: int) -> tuple[mx.array, mx.array]:
+    """An index into the logits for each slot, and whether the slot may change that logit.
+
+    Shapes are fixed, so masked, empty and out-of-range slots can't be left out. They get index 0.
+    """
+    ids = tokens.astype(mx.uint32)  # A negative id wraps round to a huge one.
+    live = (ids < width) & ~mask
+    return ids * live, live
 
 
 def _pasts(tokens: mx.array, length: int) -> mx.array:
@@ -74,7 +84,7 @@ class DRY(RingProcessor):
             breaks = breaks | (_pasts(tokens, breaker.size)[1:] == breaker).all(-1)
         lengths = mx.minimum(_repeat_lengths(tokens, self._longest), _first(breaks[::-1]))
 
-        ids, live = targets(self._tokens, self._mask, logits.size)
+        ids, live = _targets(self._tokens, self._mask, logits.size)
         penalty = self._multiplier * mx.power(self._base, lengths - self._allowed)
         penalty = mx.where(live & (lengths >= self._allowed) & ~is_breaker, penalty, 0)
         lowered = mx.maximum(
@@ -94,6 +104,6 @@ class NoRepeatNGram(RingProcessor):
         super().__init__(Integer(1).check("context_size", context_size), masked_token_ids, False)
 
     def _process(self, logits: mx.array) -> mx.array:
-        ids, live = targets(self._tokens, self._mask, logits.size)
+        ids, live = _targets(self._tokens, self._mask, logits.size)
         banned = live & (_repeat_lengths(self._tokens, self._prefix) == self._prefix)
         return logits.at[ids].minimum(mx.where(banned, -mx.inf, mx.inf).astype(logits.dtype))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import mlx.core as mx
 
@@ -11,7 +11,7 @@ from mlx_rep._token_set import TokenSet
 from mlx_rep.sampling import rows
 
 
-@partial(mx.compile, shapeless=True)
+@mx.compile
 def _remove_below(logits: mx.array, scores: mx.array, cut: mx.array) -> mx.array:
     return mx.where(scores >= cut, logits, -mx.inf)
 
@@ -49,9 +49,8 @@ class Candidates:
     def logprobs(self) -> mx.array:
         return self.gaps - mx.log(rows.total(self.weights))
 
-    def keep(self, scores: mx.array, cut: mx.array | float, best_stays: bool = True) -> Candidates:
+    def keep(self, scores: mx.array, cut: mx.array, best_stays: bool = True) -> Candidates:
         """Only those whose score is at least `cut`."""
-        cut = cut if isinstance(cut, mx.array) else mx.array([[cut]])
         return Candidates(_remove_below(self.gaps, scores, cut), self.ids, best_stays)
 
     def narrow(self, columns: mx.array) -> Candidates:

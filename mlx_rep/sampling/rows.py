@@ -94,20 +94,35 @@ def _take_block(grid: mx.array, which: mx.array) -> mx.array:
     return grid[mx.arange(grid.shape[0]), which[:, 0].astype(mx.int32)]
 
 
-def draw(weights: mx.array, uniforms: mx.array) -> mx.array:
+def _uniform(bits: mx.array) -> mx.array:
+    """Random uint32s to float32s strictly between 0 and 1."""
+    return ((bits >> 9).astype(mx.float32) + 0.5) / 2**23
+
+
+@mx.compile
+def race(logits: mx.array, temperature: mx.array, bits: mx.array) -> mx.array:
+    """One column for each row, (B, 1), by the Gumbel-max trick: the fewest operations.
+
+    `bits` is random, and of the logits' shape.
+    """
+    return (logits / temperature - mx.log(-mx.log(_uniform(bits)))).argmax(-1, keepdims=True)
+
+
+def draw(weights: mx.array, bits: mx.array) -> mx.array:
     """One column for each row, (B, 1), with chances proportional to `weights`.
 
-    `uniforms` is (2, B, 1), in (0, 1]. A wide row draws a block and then a column within it, so
+    `bits` is random, and (2, B, 1). A wide row draws a block and then a column within it, so
     there is no noise to generate for each token, and no long sum to lose precision in.
     """
     if weights.shape[-1] <= NARROW:
-        return _invert(weights, uniforms[0])
+        return _invert(weights, bits[0])
     grid = _blocks(weights)
-    block = _invert(grid.sum(-1), uniforms[0])
-    return block * BLOCK + _invert(_take_block(grid, block), uniforms[1])
+    block = _invert(grid.sum(-1), bits[0])
+    return block * BLOCK + _invert(_take_block(grid, block), bits[1])
 
 
-def _invert(weights: mx.array, uniform: mx.array) -> mx.array:
+@mx.compile
+def _invert(weights: mx.array, bits: mx.array) -> mx.array:
     # Zeroing the weightless columns keeps them out even where a parallel scan rounds unevenly.
     cdf = weights.cumsum(-1) * (weights > 0)
-    return mx.argmax(cdf >= uniform * cdf.max(-1, keepdims=True), -1, keepdims=True)
+    return mx.argmax(cdf >= _uniform(bits) * cdf.max(-1, keepdims=True), -1, keepdims=True)

@@ -77,7 +77,6 @@ class Sampler:
         self._random = random.Random(None if seed is None else str(seed))
         steps = [step for step in steps if step._value != step._neutral]
         zeros = [i for i, step in enumerate(steps) if type(step) is Temperature and not step._value]
-        self._greedy = bool(zeros)
         if zeros:
             end = zeros[0]
             while end and steps[end - 1]._keeps_best:
@@ -85,8 +84,10 @@ class Sampler:
             if idle := steps[end : zeros[0]] + steps[zeros[0] + 1 :]:
                 names = ", ".join(f"{step._setting}={step._value}" for step in idle)
                 warnings.warn(f"{names} can't matter at temperature 0", stacklevel=3)
-            steps = steps[:end]
-        self._steps = steps
+            steps = [*steps[:end], Temperature(0)]
+        self._steps, self._heat = steps, Temperature(1)
+        if steps and isinstance(last := steps[-1], Temperature):  # The draw fuses this one.
+            self._steps, self._heat = steps[:-1], last
 
     def __call__(self, logits: mx.array) -> mx.array:
         """Token ids, of shape (...)."""
@@ -95,9 +96,7 @@ class Sampler:
 
     def probabilities(self, logits: mx.array) -> mx.array:
         """The distribution that a call draws from: float32, of the logits' shape."""
-        candidates = self._filter(logits)
-        if self._greedy:
-            candidates = Temperature(0)._apply(candidates)
+        candidates = self._heat._apply(self._filter(logits))
         chances = candidates.probabilities()
         if candidates.ids is not None:
             spread = mx.zeros((chances.shape[0], logits.shape[-1]))
@@ -105,21 +104,21 @@ class Sampler:
         return chances.reshape(logits.shape)
 
     def __repr__(self) -> str:
-        return f"<Sampler {self._steps + [Temperature(0)] * self._greedy}>"
+        return f"<Sampler {self._steps + [self._heat] * (self._heat._value != 1)}>"
 
     def _draw(self, candidates: Candidates) -> mx.array:
-        """A column for each row. So few random numbers are needed that the host makes them."""
-        logits, uniform = candidates.logits, self._random.random
-        if self._greedy:
+        """A column for each row."""
+        logits = candidates.logits
+        if self._heat._value == 0:
             return logits.argmax(-1, keepdims=True)
-        if logits.size <= rows.BLOCK:  # Gumbel-max takes the fewest operations.
-            noise = [
-                [-math.log(-math.log(uniform() or 0.5)) for _ in range(candidates.width)]
-                for _ in range(len(logits))
-            ]
-            return (candidates.gaps + mx.array(noise)).argmax(-1, keepdims=True)
-        uniforms = [[[1 - uniform()] for _ in range(len(logits))] for _ in range(2)]
-        return rows.draw(candidates.weights, mx.array(uniforms))
+        if logits.size <= rows.BLOCK:
+            return rows.race(candidates.gaps, self._heat._divisor, self._bits(*logits.shape))
+        return rows.draw(self._heat._apply(candidates).weights, self._bits(2, len(logits), 1))
+
+    def _bits(self, *shape: int) -> mx.array:
+        """Random uint32s. So few are needed that the host makes them."""
+        data = memoryview(self._random.randbytes(4 * math.prod(shape)))
+        return mx.array(data.cast("I", shape))  # type: ignore[arg-type]
 
     def _filter(self, logits: mx.array) -> Candidates:
         if not logits.ndim or not logits.size:

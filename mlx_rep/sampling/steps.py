@@ -37,12 +37,17 @@ class Temperature(Step):
 
     _setting, _neutral = "temperature", 1
 
+    def __init__(self, value: float) -> None:
+        super().__init__(value)
+        self._divisor = mx.array(min(max(self._value, 1e-30), 1e30), mx.float32)  # Never 0 or inf.
+
     def _apply(self, candidates: Candidates) -> Candidates:
         if self._value == 0:
             return candidates.narrow(candidates.logits.argmax(-1, keepdims=True))
-        # Gaps are at most 0, so they can't overflow upwards; the clamp rules out 0 * inf.
-        scale = min(max(1 / self._value, 1e-30), 1e30)
-        return Candidates(candidates.gaps * scale, candidates.ids, best_is_zero=True)
+        if self._value == 1:
+            return candidates
+        # Gaps are at most 0, so they can't overflow upwards.
+        return Candidates(candidates.gaps / self._divisor, candidates.ids, best_is_zero=True)
 
 
 class TopK(Step):
@@ -61,8 +66,12 @@ class TopP(Step):
 
     _setting, _neutral = "top_p", 1
 
+    def __init__(self, value: float) -> None:
+        super().__init__(value)
+        self._spare = mx.array(1 - self._value, mx.float32)
+
     def _apply(self, candidates: Candidates) -> Candidates:
-        kept = _nucleus(candidates.logits, mx.array(1 - self._value))
+        kept = _nucleus(candidates.logits, self._spare)
         return Candidates(kept, candidates.ids, best_is_zero=True)
 
 
@@ -79,8 +88,12 @@ class MinP(Step):
 
     _setting, _neutral = "min_p", 0
 
+    def __init__(self, value: float) -> None:
+        super().__init__(value)
+        self._cut = mx.array([[math.log(self._value) if self._value else -math.inf]])
+
     def _apply(self, candidates: Candidates) -> Candidates:
-        return candidates.keep(candidates.gaps, math.log(self._value))
+        return candidates.keep(candidates.gaps, self._cut)
 
 
 class Typical(Step):
@@ -136,7 +149,7 @@ class XTC(Step):
         top = self._top_choices(candidates)
         whole, rest = (
             self._outcome(candidates),
-            self._outcome(candidates.keep(1.0 - top, 1.0, best_stays=False)),
+            self._outcome(candidates.keep(1.0 - top, mx.array([[1.0]]), best_stays=False)),
         )
         # (1 - q) * whole + q * rest, in logs. With m the top choices' mass, whole = (1 - m) * rest
         # on the other tokens. Normalising `rest` on its own keeps this exact when m rounds to 1.
