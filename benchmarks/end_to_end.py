@@ -7,6 +7,8 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import mlx.core as mx
 import mlx_vlm
@@ -16,7 +18,8 @@ from benchmarks.sampler import CHAINS
 from benchmarks.timing import header, machine, row
 
 MODEL, IMAGE = "HuggingFaceTB/SmolVLM-256M-Instruct", "docs/sign.png"
-QUESTION, TOKENS, ROUNDS = "Describe this image in detail.", 48, 9
+QUESTION = "Describe this image in detail."
+TOKENS, BURST, WARM_UP = 300, 6, 2
 PENALTIES = {
     "repetition_penalty": 1.1,
     "presence_penalty": 0.1,
@@ -25,47 +28,35 @@ PENALTIES = {
 }
 
 
-def theirs(model, processor, **options) -> tuple[float, float, float]:
-    """Seconds to the first token, tokens a second after it, and MLX's peak in GB."""
+def theirs(model, processor, **options) -> Iterator:
     processor.image_processor.size["longest_edge"] = 512
     prompt = mlx_vlm.apply_chat_template(processor, model.config, QUESTION, num_images=1)
     windows = {"presence_context_size": 64, "frequency_context_size": 64}
-    start = time.perf_counter()
-    stream = mlx_vlm.stream_generate(
+    return mlx_vlm.stream_generate(
         model, processor, prompt, IMAGE, **PENALTIES, **windows, **options
     )
-    times = [time.perf_counter() for response in stream if not response.finish_reason]
-    return (
-        times[0] - start,
-        (len(times) - 1) / (times[-1] - times[0] or 1),
-        mx.get_peak_memory() / 1e9,
-    )
 
 
-def ours(vlm: mlx_rep.VLM, **options) -> tuple[float, float, float]:
-    start = time.perf_counter()
-    result = vlm.generate(QUESTION, IMAGE, max_image_size=512, **PENALTIES, **options)
-    return (
-        time.perf_counter() - start - result.generation_seconds,
-        result.generation_tps,
-        result.peak_memory,
-    )
+def ours(vlm: mlx_rep.VLM, **options) -> Iterator:
+    return iter(vlm.stream(QUESTION, IMAGE, max_image_size=512, **PENALTIES, **options))
 
 
 def cold(who: str) -> None:
     """One short answer in a process of its own."""
     if who == "mlx_rep":
-        first, _, peak = ours(mlx_rep.load(MODEL), max_tokens=8)
+        answer = partial(ours, mlx_rep.load(MODEL))
     else:
         model, processor = mlx_vlm.load(MODEL, lazy=True)
         if who != "mlx-vlm as installed" and sys.platform == "linux":
             model.set_dtype(mx.float32)
         mx.eval(model.parameters())
-        first, _, peak = theirs(model, processor, max_tokens=8)
+        answer = partial(theirs, model, processor)
+    start = time.perf_counter()
+    first, *_ = [time.perf_counter() - start for _ in answer(max_tokens=8)]
     resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e9 if sys.platform == "darwin" else 1e6
     )
-    print(json.dumps([first, peak, resident]))
+    print(json.dumps([first, mx.get_peak_memory() / 1e9, resident]))
 
 
 def first_token() -> None:
@@ -78,18 +69,33 @@ def first_token() -> None:
         row(who, *(f"{value:.2f}" for value in json.loads(output.splitlines()[-1])))
 
 
+def bursts(answer: Callable[..., Iterator], **options) -> Iterator[float]:
+    """Tokens a second over each few tokens of one answer, which rests in between."""
+    steps: list[float] = []
+
+    def clock(_: mx.array, logits: mx.array) -> mx.array:
+        steps.append(time.perf_counter())
+        return logits
+
+    for _ in answer(logits_processors=[clock], **options):
+        if len(steps) > WARM_UP + BURST:
+            timed = steps[WARM_UP:]
+            mx.synchronize()
+            yield (len(timed) - 1) / (timed[-1] - timed[0])
+            steps.clear()
+
+
 def decoding() -> None:
+    """The two answers take turns in short bursts, so that drift hits both alike."""
     vlm = mlx_rep.load(MODEL)
+    sides = partial(ours, vlm), partial(theirs, vlm.model, vlm.processor)
     # Both sides run to the limit, whatever they sample.
     bias = dict.fromkeys(vlm._classes.end, -1e4)
-    header(f"Decoding, tokens/s, median of {ROUNDS}", ["Chain", "mlx_rep", "mlx-vlm", "Ratio"])
+    header("Decoding, tokens/s", ["Chain", "mlx_rep", "mlx-vlm", "Ratio"])
     for name in list(CHAINS)[:2]:
         options = {"max_tokens": TOKENS, "logit_bias": bias, **CHAINS[name]}
-        rounds = [
-            (ours(vlm, **options)[1], theirs(vlm.model, vlm.processor, **options)[1])
-            for _ in range(ROUNDS)
-        ]
-        a, b, ratio = map(statistics.median, zip(*((a, b, a / b) for a, b in rounds)))
+        pairs = zip(*(bursts(side, **options) for side in sides))
+        a, b, ratio = map(statistics.median, zip(*((a, b, a / b) for a, b in pairs)))
         row(name, f"{a:.1f}", f"{b:.1f}", f"{ratio:.2f}")
 
 

@@ -7,6 +7,7 @@ first was stopped. Parts can run side by side.
 import argparse
 import json
 from statistics import mean
+from unittest.mock import patch
 
 from tqdm import tqdm
 
@@ -14,6 +15,7 @@ from benchmarks.study.pages import Page, pages, scenes
 from benchmarks.study.runs import FOLDER, run
 from benchmarks.study.scoring import error, numbers, numbers_read
 from benchmarks.timing import header, machine, row
+from mlx_rep.guards.guard import MAX_REWINDS
 
 BASE = "mlx-vlm, no penalty"
 CLEAN = 0.02  # The most error that a clean reading has.
@@ -45,6 +47,7 @@ PROSE = {
     "`creative`, seed 0": {"preset": "creative", "seed": 0},
 }
 OURS = LAYERS | GUARDS | DEFAULTS | CANDIDATES | PROSE
+FINALISTS = [BASE, "mlx-vlm, 1.1, window 64", *GUARDS]
 LARGE = [
     "tune-contents-scanned",
     *(f"report-{kind}" for kind in ("form", "table", "verse", "sparse", "blank")),
@@ -111,19 +114,28 @@ def descriptions() -> None:
         )
 
 
+def limits() -> None:
+    """How many rewinds of words are worth making. The limit is no setting, so it is patched."""
+    errors: dict[int, list[float]] = {limit: [] for limit in range(4)}
+    for page in tqdm(half("tune"), desc="limits"):
+        for limit, own in errors.items():
+            with patch.dict(MAX_REWINDS, words=limit):
+                own.append(error(run(page, 1024, "mlx_rep", {"preset": "ocr"})["text"], page.text))
+    header("limits: `ocr` on the tuning half", ["Rewinds of words", "Error"])
+    for limit, own in errors.items():
+        row(limit, f"{mean(own):.3f}")
+
+
 def half(name: str) -> list[Page]:
-    return [page for page in pages() if page.half == name]
+    return pages((name,))
 
 
 PARTS = {
     "tune": lambda: score("tune", half("tune"), 1024, [*THEIRS, *GUARDS, *DEFAULTS, *CANDIDATES]),
     "report": lambda: score("report", half("report"), 1024, [*THEIRS, *LAYERS, *GUARDS, *DEFAULTS]),
-    "large": lambda: score(
-        "large",
-        [p for p in pages() if p.name in LARGE],
-        2048,
-        [BASE, "mlx-vlm, 1.1, window 64", *GUARDS],
-    ),
+    "unseen": lambda: score("unseen", half("unseen"), 1024, FINALISTS),
+    "large": lambda: score("large", [p for p in pages() if p.name in LARGE], 2048, FINALISTS),
+    "limits": limits,
     "tables": tables,
     "descriptions": descriptions,
 }

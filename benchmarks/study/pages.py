@@ -190,9 +190,9 @@ KINDS: list[tuple[Callable[[Sheet], None], bool]] = [
 ]
 
 
-def pages() -> list[Page]:
+def pages(halves: tuple[str, ...] = ("tune", "report")) -> list[Page]:
     drawn = []
-    for half in ("tune", "report"):
+    for half in halves:
         for kind, is_scanned in KINDS:
             name = f"{half}-{kind.__name__}{'-scanned' * is_scanned}"
             sheet = Sheet(random.Random(name))
