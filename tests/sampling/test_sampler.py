@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from mlx_rep import XTC, Sampler, Temperature, TopK
+from mlx_rep.sampling import rows
 
 CHAINS = [
     {"temperature": 0},
@@ -132,3 +133,12 @@ def test_processors_and_sampler_import_no_model_library():
         "print({'mlx_vlm', 'transformers'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("bits", [0, 2**32 - 1])
+@pytest.mark.parametrize("width", [7, 1000, 5001])
+def test_the_most_extreme_random_bits_never_draw_a_removed_token(bits, width):
+    logits = mx.where(mx.arange(width) % 3 == 2, 0.0, -mx.inf)[None]
+    raced = rows.race(logits, mx.array(1.0), mx.full(logits.shape, bits, mx.uint32))
+    drawn = rows.draw(mx.exp(logits), mx.full((2, 1, 1), bits, mx.uint32))
+    assert raced.item() % 3 == drawn.item() % 3 == 2
