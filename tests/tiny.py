@@ -20,7 +20,10 @@ from mlx_rep import TokenIterator
 
 SMOL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 SIGN = Path(__file__).parents[1] / "docs" / "sign.png"
-FAMILIES = ["idefics3", "qwen2_vl", "mllama", "florence2", "llava_bunny", "lfm2_vl", "gemma3"]
+FAMILIES = [
+    "idefics3", "qwen2_vl", "mllama", "florence2", "llava_bunny", "lfm2_vl", "gemma3",
+    "unlimited_ocr", "glm_ocr", "hunyuan_vl", "granite_docling", "granite4_vision",
+]  # fmt: skip
 
 TEXT = {
     "hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2,
@@ -31,7 +34,13 @@ VISION = {
     "image_size": 16, "patch_size": 4,
 }  # fmt: skip
 QWEN_TEXT = TEXT | {"rope_scaling": {"type": "mrope", "mrope_section": [2, 3, 3]}}
+GRANITE_TEXT = TEXT | {
+    "embedding_multiplier": 2.0, "logits_scaling": 2.0, "residual_multiplier": 0.8,
+    "attention_multiplier": 0.25, "tie_word_embeddings": False,
+}  # fmt: skip
 QWEN_VISION = {"depth": 1, "embed_dim": 16, "hidden_size": 32, "num_heads": 2}
+# No config makes these small, so their families are given text alone.
+FIXED_TOWERS = {"unlimited_ocr": ["sam_model"], "gemma3n": ["vision_tower", "audio_tower"]}
 
 
 def build(config):
@@ -39,8 +48,12 @@ def build(config):
     config = json.loads(json.dumps(config))
     config.setdefault("text_config", {})
     parsed = module.ModelConfig.from_dict(config)
+    parts = [part for part in ("text", "vision", "audio") if f"{part}_config" in config]
     mx.random.seed(0)
-    model = module.Model(update_module_configs(parsed, module, config, ["text", "vision"]))
+    model = module.Model(update_module_configs(parsed, module, config, parts))
+
+    for tower in FIXED_TOWERS.get(config["model_type"], ()):
+        setattr(model, tower, None)
 
     def liven(path, weight):
         """Open the gates, and make every layer matter to the next token."""
@@ -153,6 +166,44 @@ def family(name):
             "spatial_shapes": mx.array([[4, 4]]),
             "pixel_attention_mask": mx.ones((1, 16), mx.int32),
         }
+    elif name == "unlimited_ocr":
+        text = TEXT | {"first_k_dense_replace": 2, "sliding_window_size": 12, "v_head_dim": 16}
+        config = {"text_config": text, "vision_config": VISION | {"model_type": "vision"}}
+        config |= {"projector_config": {"input_dim": 16, "n_embed": 32}, "eos_token_id": []}
+        config |= {"image_token_index": media}
+        inputs = {"pixel_values": None}
+    elif name == "glm_ocr":
+        rope = {"rope_type": "default", "mrope_section": [2, 3, 3], "rope_theta": 10000}
+        text = TEXT | {"head_dim": 16, "rope_parameters": rope, "eos_token_id": []}
+        vision = VISION | {"depth": 1, "num_heads": 2, "out_hidden_size": 32}
+        config = {"text_config": text, "vision_config": vision, "image_token_id": media}
+        config |= {"video_token_id": 91, "image_start_token_id": 92}
+        inputs = {"pixel_values": pixels(16, 96), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "hunyuan_vl":
+        count = 8
+        rope = {"type": "xdrope", "alpha": 1000.0, "xdrope_section": [2, 2, 2, 2]}
+        text = TEXT | {"head_dim": 16, "attention_head_dim": 16, "rope_scaling": rope}
+        text |= {"tie_word_embeddings": False}
+        vision = VISION | {"out_hidden_size": 32, "max_image_size": 32}
+        config = {"text_config": text, "vision_config": vision, "image_token_id": media}
+        inputs = {"pixel_values": pixels(16, 48), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "granite_docling":
+        vision = VISION | {"out_hidden_size": 32, "scale_factor": 2, "use_fine_route": False}
+        vision |= {"deepstack_visual_indexes": [0]}
+        config = {"text_config": GRANITE_TEXT, "vision_config": vision, "image_token_id": media}
+        inputs = {"pixel_values": pixels(1, 1, 3, 16, 16)}
+    elif name == "granite4_vision":
+        config = {"text_config": GRANITE_TEXT, "vision_config": VISION | {"hidden_size": 64}}
+        config |= {"image_token_index": media, "deepstack_layer_map": [[-1, 0]]}
+        config |= {"downsample_rate": "2/4", "use_spatial_sampling": False}
+        inputs = {"pixel_values": pixels(1, 1, 3, 16, 16)}
+    elif name == "gemma3n":
+        text = TEXT | {"model_type": "gemma3n_text", "head_dim": 16, "laurel_rank": 4}
+        text |= {"intermediate_size": [64, 64], "activation_sparsity_pattern": [0.0, 0.0]}
+        text |= {"vocab_size_per_layer_input": 96, "hidden_size_per_layer_input": 8}
+        text |= {"layer_types": ["sliding_attention", "full_attention"]}
+        config = {"text_config": text, "vision_config": {}, "audio_config": {}}
+        inputs = {"pixel_values": None}
     else:
         text = TEXT | {"model_type": "gemma3_text", "head_dim": 16, "mm_tokens_per_image": 4}
         text |= {"sliding_window": 16, "sliding_window_pattern": 2, "query_pre_attn_scalar": 16}
@@ -160,7 +211,7 @@ def family(name):
         config["vision_config"] = VISION | {"model_type": "siglip_vision_model"}
         inputs = {"pixel_values": pixels(1, 3, 16, 16)}
     mx.eval(inputs)
-    ids = [5, 92 if name.startswith("qwen") else 7, *[media] * count, 11, 12, 13, 11]
+    ids = [5, 92 if name.startswith(("qwen", "glm")) else 7, *[media] * count, 11, 12, 13, 11]
     model = build(config | {"model_type": name})
     if name == "llava_bunny":
         model.config.model_type = "llava-qwen2"  # As its checkpoints say.
