@@ -16,6 +16,7 @@ import mlx_vlm
 import mlx_rep
 from benchmarks.sampler import CHAINS
 from benchmarks.timing import header, machine, row
+from mlx_rep.models.token_classes import TokenClasses
 
 MODEL, IMAGE = "HuggingFaceTB/SmolVLM-256M-Instruct", "docs/sign.png"
 QUESTION = "Describe this image in detail."
@@ -90,7 +91,7 @@ def decoding() -> None:
     vlm = mlx_rep.load(MODEL)
     sides = partial(ours, vlm), partial(theirs, vlm.model, vlm.processor)
     # Both sides run to the limit, whatever they sample.
-    bias = dict.fromkeys(vlm._classes.end, -1e4)
+    bias = dict.fromkeys(TokenClasses(vlm.model, vlm.processor).end, -1e4)
     header("Decoding, tokens/s", ["Chain", "mlx_rep", "mlx-vlm", "Ratio"])
     for name in list(CHAINS)[:2]:
         options = {"max_tokens": TOKENS, "logit_bias": bias, **CHAINS[name]}

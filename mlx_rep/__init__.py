@@ -6,14 +6,17 @@ The names in `__all__` are the public API. Every submodule is private.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
-from mlx_rep import _blas
+from mlx_rep.models import blas as _blas
+from mlx_rep.report import html as _html  # noqa: F401  (it registers how results are drawn)
 
 _blas.preload()  # Only works before mlx.core is imported, so every import below waits.
 
 if TYPE_CHECKING:
     from mlx_rep.adapters import as_logits_processor, hooks
+    from mlx_rep.chat import Chat
     from mlx_rep.guards.loops import Loop, find_loop
     from mlx_rep.inputs.images import load_image
+    from mlx_rep.iterator import TokenIterator
     from mlx_rep.processors.bans import BanTokens, LogitBias
     from mlx_rep.processors.chain import Chain
     from mlx_rep.processors.protocol import LogitProcessor
@@ -24,9 +27,7 @@ if TYPE_CHECKING:
     from mlx_rep.sampling.sampler import Sampler
     from mlx_rep.sampling.steps import XTC, MinP, Temperature, TopK, TopNSigma, TopP, Typical
     from mlx_rep.settings import Settings
-    from mlx_rep.vlm.chat import Chat
-    from mlx_rep.vlm.iterator import TokenIterator
-    from mlx_rep.vlm.model import VLM, load
+    from mlx_rep.vlm import VLM, load
 
 _HOMES = {
     "adapters": ["as_logits_processor", "hooks"],
@@ -42,9 +43,9 @@ _HOMES = {
     "sampling.sampler": ["Sampler"],
     "sampling.steps": ["XTC", "MinP", "Temperature", "TopK", "TopNSigma", "TopP", "Typical"],
     "settings": ["Settings"],
-    "vlm.chat": ["Chat"],
-    "vlm.iterator": ["TokenIterator"],
-    "vlm.model": ["VLM", "load"],
+    "chat": ["Chat"],
+    "iterator": ["TokenIterator"],
+    "vlm": ["VLM", "load"],
 }
 
 __all__ = [

@@ -9,7 +9,8 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from mlx_rep.assembly import build_processors, build_sampler
+from mlx_rep.engine.assembly import build_processors, build_sampler
+from mlx_rep.models.token_classes import TokenClasses
 from mlx_rep.processors.chain import Chain, Hook
 from mlx_rep.processors.protocol import LogitProcessor, resume
 from mlx_rep.processors.window import PenaltyWindow, Tokens, as_row
@@ -19,11 +20,10 @@ from mlx_rep.settings import (
     SAMPLING,
     Settings,
     active_guards,
-    chosen,
     group,
     resolve,
+    were_set,
 )
-from mlx_rep.token_classes import TokenClasses
 
 
 def hooks(
@@ -44,7 +44,7 @@ def hooks(
     token ids, is needed after a prompt-cache hit, and by settings that ask where the prompt ends.
     """
     settings = resolve(settings, fields)
-    if refused := active_guards(settings) + chosen(settings, *group(PROMPT)):
+    if refused := active_guards(settings) + were_set(settings, *group(PROMPT)):
         origin = f" (see preset {settings.preset!r})" if settings.preset else ""
         raise ValueError(
             f"hooks cannot honour {', '.join(refused)}{origin}. "
@@ -58,12 +58,12 @@ def hooks(
     stages = build_processors(settings, classes)
     hook = _Hook(Chain(*stages), prompt, mask_prompt=not settings.penalize_prompt)
     arguments: dict[str, Any] = {"logits_processors": [hook]}
-    if chosen(settings, *group(SAMPLING)):
-        if settings.seed is not None and not chosen(settings, "temperature"):
+    if were_set(settings, *group(SAMPLING)):
+        if settings.seed is not None and not were_set(settings, "temperature"):
             warnings.warn("seed gives hooks their own sampler: set temperature too", stacklevel=2)
         arguments["sampler"] = build_sampler(settings, classes)
     # Both libraries have these under the same names.
-    arguments |= {n: getattr(settings, n) for n in chosen(settings, "max_tokens", *group(MEMORY))}
+    arguments |= {n: getattr(settings, n) for n in were_set(settings, "max_tokens", *group(MEMORY))}
     if settings.kv_bits:
         arguments["quantized_kv_start"] = 0
     return arguments
@@ -81,7 +81,9 @@ def as_logits_processor(processor: LogitProcessor | Hook, *, prompt: Tokens | No
 class _Hook:
     def __init__(self, chain: Chain, prompt: Tokens | None, mask_prompt: bool = False) -> None:
         if isinstance(prompt, str):
-            raise ValueError("prompt must be the token ids that the model is given, not text")
+            raise ValueError(
+                "prompt must be the token ids that the model is set_directly, not text"
+            )
         self._chain, self._mask_prompt = chain, mask_prompt
         self._prompt = None if prompt is None else np.array(as_row(prompt, "prompt"))
 

@@ -25,10 +25,10 @@ A flag with a *Values* entry is also a field of `Settings`, with underscores for
 
 def reference():
     lines = [INTRODUCTION.rstrip()]
-    for group in build_parser()._action_groups[2:]:
+    for group in build_parser()._action_groups[2:]:  # noqa: SLF001  (argparse has no other way)
         lines += ["", f"## {group.title.capitalize()}", ""]
         lines += ["| Flag | Default | Values | Meaning |", "|---|---|---|---|"]
-        for action in group._group_actions:
+        for action in group._group_actions:  # noqa: SLF001
             meaning, _, default = (action.help % vars(action)).partition(" (default: ")
             default, values = default.removesuffix(")"), ""
             if field := FIELDS.get(action.dest):

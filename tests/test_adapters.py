@@ -42,7 +42,7 @@ def lm(folder):
 
 
 def plain(vlm, prefix=()):
-    exempt = vlm._classes.media | vlm._classes.special | vlm._classes.structure
+    exempt = tiny.classes(vlm).media | tiny.classes(vlm).special | tiny.classes(vlm).structure
 
     def hook(tokens, logits):
         history = [*prefix, *tokens.tolist()]
@@ -78,7 +78,7 @@ def vlm_stream(vlm, **hooks):
 
 
 def vlm_step(vlm, **hooks):
-    ids = mx.array([vlm._classes.encode(QUESTIONS[0])])
+    ids = mx.array([tiny.classes(vlm).encode(QUESTIONS[0])])
     return [
         token for token, _ in generate_step(ids, vlm.model, None, None, max_tokens=LENGTH, **hooks)
     ]
@@ -93,7 +93,7 @@ def vlm_batch(vlm, questions=QUESTIONS, **hooks):
 
 def vlm_batch_generator(vlm, questions=QUESTIONS, **hooks):
     generator = BatchGenerator(vlm.model.language_model, vlm.processor, max_tokens=LENGTH, **hooks)
-    prompts = [vlm._classes.encode(question) for question in questions]
+    prompts = [tiny.classes(vlm).encode(question) for question in questions]
     embedded = [
         {"inputs_embeds": vlm.model.language_model.embed_tokens(mx.array([p]))} for p in prompts
     ]

@@ -16,7 +16,13 @@ from mlx_vlm.generate import generate_step
 from mlx_vlm.utils import update_module_configs
 from PIL import Image
 
-from mlx_rep import TokenIterator
+from mlx_rep import Sampler, Settings, TokenIterator
+from mlx_rep.engine.answer import Answer
+from mlx_rep.engine.sequence import Sequence
+from mlx_rep.models.encoding import encode
+from mlx_rep.models.preparing import from_arrays
+from mlx_rep.models.runner import Runner
+from mlx_rep.models.token_classes import TokenClasses
 
 SMOL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 SIGN = Path(__file__).parents[1] / "docs" / "sign.png"
@@ -77,6 +83,15 @@ class Family:
 
     def iterator(self, **options):
         return TokenIterator.from_inputs(self.model, self.ids, **self.inputs, **options)
+
+    def answer(self, processors=(), sampler=None, **fields):
+        """An answer for the engine, with no tokenizer."""
+        settings, source = Settings(**fields), from_arrays(self.model, self.ids, self.inputs)
+        sequence = Sequence(
+            source.tokens, source.media, processors, sampler or Sampler(0), frozenset(), frozenset()
+        )
+        runner = Runner(self.model, settings, lambda: encode(self.model, source))
+        return Answer(sequence, runner, settings.max_tokens)
 
     def theirs(self, **options):
         """The tokens of mlx-vlm's own loop."""
@@ -248,6 +263,10 @@ def save_checkpoint(folder, tied=False, **text):
         del weights["language_model.lm_head.weight"]
     mx.save_safetensors(str(folder / "model.safetensors"), weights)
     return folder
+
+
+def classes(vlm):
+    return TokenClasses(vlm.model, vlm.processor)
 
 
 def picture(seed=0, size=(48, 40)):

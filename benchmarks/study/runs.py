@@ -12,6 +12,7 @@ import mlx_rep
 from benchmarks.study.pages import Page
 from benchmarks.study.shared_model import SharedModel
 from mlx_rep.inputs.prompts import to_messages
+from mlx_rep.models.model import Model
 
 FOLDER = Path(".cache/study")
 # A model, its prompt and the token limit. A right reading fits well within it.
@@ -28,7 +29,7 @@ def shared(name: str) -> mlx_rep.VLM:
 def run(page: Page, size: int, loop: str, fields: dict) -> dict:
     name, prompt, limit = DESCRIBER if page.half == "scene" else READER
     vlm = shared(name)
-    vlm.model.expect(vlm._classes.encode(page.text.replace("\n", " ")))
+    vlm.model.expect(Model(vlm.model, vlm.processor).classes.encode(page.text.replace("\n", " ")))
     if loop == "mlx_rep":
         result = vlm.generate(prompt, page.image, max_tokens=limit, max_image_size=size, **fields)
         spent = result.generation_tokens + result.discarded_tokens
@@ -41,7 +42,9 @@ def run(page: Page, size: int, loop: str, fields: dict) -> dict:
 
     # The same pixels and prompt, then mlx-vlm's own loop and penalty.
     settings = mlx_rep.Settings(max_image_size=size)
-    source = vlm._prepare(to_messages(prompt, page.image, settings), settings)
+    source = Model(vlm.model, vlm.processor).prepare(
+        to_messages(prompt, page.image, settings), settings
+    )
     arrays, tokens = dict(source.arrays), []
     inputs = arrays.pop("pixel_values"), arrays.pop("attention_mask")
     for token, _ in generate_step(
@@ -53,7 +56,7 @@ def run(page: Page, size: int, loop: str, fields: dict) -> dict:
         **fields,
         **arrays,
     ):
-        if token in vlm._classes.end:
+        if token in Model(vlm.model, vlm.processor).classes.end:
             break
         tokens.append(token)
     end = "length" if len(tokens) == limit else "stop"

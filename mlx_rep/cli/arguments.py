@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mlx_rep import _kinds as kinds
 from mlx_rep.inputs.text_files import decode
 from mlx_rep.settings import (
     DEFAULT_DPI,
@@ -19,6 +18,7 @@ from mlx_rep.settings import (
     PRESETS,
     PROMPT,
     Settings,
+    kinds,
 )
 
 _NEEDS = {"output": "each", "pages": "each", "dpi": "each"}

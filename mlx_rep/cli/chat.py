@@ -8,22 +8,21 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mlx_rep.cli.single import read_images
 from mlx_rep.cli.terminal import Output, explain, say
+from mlx_rep.engine.conversation import Conversation
+from mlx_rep.engine.request import Request
 from mlx_rep.inputs.images import load_image
+from mlx_rep.models.model import Model
 from mlx_rep.settings import Settings
-
-if TYPE_CHECKING:
-    from mlx_rep.vlm.model import VLM
 
 _COMMANDS = "/image PATH adds an image to your next message, /clear starts over, /exit ends"
 
 
-def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Output) -> int:
+def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     images = read_images(args.image)
-    chat = load().chat(settings)
+    chat = Conversation(Request(load(), settings))
     say(_COMMANDS)
     for line in chain([args.prompt] if args.prompt else [], _typed_lines()):
         command, _, rest = line.partition(" ")

@@ -7,14 +7,9 @@ import sys
 import warnings
 from contextlib import redirect_stdout
 from functools import partial
-from typing import TYPE_CHECKING
 
-import mlx_rep
 from mlx_rep.cli.arguments import parse
 from mlx_rep.cli.terminal import Output, say
-
-if TYPE_CHECKING:
-    from argparse import Namespace
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -28,9 +23,17 @@ def main(argv: list[str] | None = None) -> int:
             warnings.showwarning = partial(_warn, said)
             # Imported late, so that --help and a bad flag answer at once.
             from mlx_rep.cli import chat, many, single
+            from mlx_rep.models.loading import load_pair
+            from mlx_rep.models.model import Model
+
+            def load() -> Model:
+                trusted = args.trust_remote_code
+                return Model(
+                    *load_pair(args.model, args.adapter_path, args.revision, trusted, args.dtype)
+                )
 
             command = many if args.each else chat if args.chat else single
-            return command.run(args, settings, partial(_load, args), output)
+            return command.run(args, settings, load, output)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -39,11 +42,6 @@ def main(argv: list[str] | None = None) -> int:
     except (ValueError, OSError) as error:
         say(f"error: {error}")
         return BAD_INPUT
-
-
-def _load(args: Namespace) -> mlx_rep.VLM:
-    options = ("adapter_path", "revision", "trust_remote_code", "dtype")
-    return mlx_rep.load(args.model, **{name: getattr(args, name) for name in options})
 
 
 def _warn(said: set[str], message: Warning | str, *_: object, **__: object) -> None:

@@ -9,23 +9,24 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from PIL import Image
 from tqdm import tqdm
 
-from mlx_rep._kinds import Integer
-from mlx_rep.cli import records
-from mlx_rep.cli.ranks import Ranks
-from mlx_rep.cli.records import Record
-from mlx_rep.cli.results_file import ResultsFile
 from mlx_rep.cli.terminal import Output, explain, say
+from mlx_rep.engine.guarded import ask, drain
+from mlx_rep.engine.request import Request
 from mlx_rep.inputs.documents import PageRanges, expand, natural, open_document
 from mlx_rep.inputs.images import reading
+from mlx_rep.models.model import Model
 from mlx_rep.result import Result
+from mlx_rep.runs import records
+from mlx_rep.runs.ranks import Ranks
+from mlx_rep.runs.records import Record
+from mlx_rep.runs.results_file import ResultsFile
 from mlx_rep.settings import DEFAULT_DPI, Settings
-
-if TYPE_CHECKING:
-    from mlx_rep.vlm.model import VLM
+from mlx_rep.settings.kinds import Integer
 
 
 class Job(NamedTuple):
@@ -35,18 +36,18 @@ class Job(NamedTuple):
     error: str | None = None
 
 
-def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Output) -> int:
+def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     ranges = PageRanges(args.pages)
     dpi = DEFAULT_DPI if args.dpi is None else Integer(1).check("--dpi", args.dpi)
     identity, ranks, tally = records.identify_run(args, settings, dpi), Ranks(), Counter[str]()
     leading = ranks.rank == 0
 
-    def answer(vlm: VLM, job: Job) -> Record:
+    def answer(request: Request, job: Job) -> Record:
         result = Result(error=job.error)
         if not job.error:
             try:
                 with open_document(job.source, ranges, dpi) as document:
-                    result = vlm.generate(args.prompt, document.render(job.page), settings)
+                    result = drain(ask(request, args.prompt, document.render(job.page)).chunks())
             except Exception as error:  # Whatever one page does to the model, the rest go on.
                 result = Result(error=str(error) or type(error).__name__)
         if args.verbose and not result.error:
@@ -69,8 +70,10 @@ def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Ou
                 say("warning: --pages and --dpi can't matter: no input has pages")
             jobs = _still_to_do(jobs, earlier, tally)
         if jobs := [Job(*job) for job in ranks.exchange(jobs)[0]]:
-            vlm = load()
-            vlm.generate_each(args.prompt, (), settings)  # Raises what would fail every file.
+            request = Request(load(), settings)
+            ask(
+                request, args.prompt, Image.new("RGB", (512, 32))
+            )  # Raises what would fail every file.
         if leading:
             stack.callback(_summarise, tally)
         bar = stack.enter_context(
@@ -78,7 +81,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Ou
         )
         for start in range(0, len(jobs), ranks.size):
             mine = start + ranks.rank
-            made = ranks.exchange(answer(vlm, jobs[mine]) if mine < len(jobs) else None)
+            made = ranks.exchange(answer(request, jobs[mine]) if mine < len(jobs) else None)
             for record in filter(None, made) if leading else ():
                 (file.append if file else output.write_json)(record)
                 _count(record, tally)

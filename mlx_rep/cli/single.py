@@ -6,17 +6,17 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from mlx_rep.cli.terminal import Output, as_json, explain
+from mlx_rep.engine.guarded import GuardedAnswer
+from mlx_rep.engine.request import Request
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.prompts import to_messages
+from mlx_rep.models.model import Model
+from mlx_rep.models.templating import render
 from mlx_rep.settings import Settings
-
-if TYPE_CHECKING:
-    from mlx_rep.vlm.model import VLM
 
 
 def read_images(names: list[str] | None) -> list[Image.Image]:
@@ -31,19 +31,17 @@ def read_images(names: list[str] | None) -> list[Image.Image]:
     return [read(name) for name in names or ()]
 
 
-def run(args: Namespace, settings: Settings, load: Callable[[], VLM], output: Output) -> int:
+def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     images = read_images(args.image)
     messages = to_messages(args.prompt, images, settings)  # What can fail, before the model loads.
     if args.report:
         _check_report(Path(args.report))
-    vlm = load()
+    model = load()
     if args.show_prompt:
-        from mlx_rep.vlm.templating import render
-
-        output.write(render(vlm.model, vlm.processor, messages) + "\n")
+        output.write(render(model.network, model.processor, messages) + "\n")
         return 0
 
-    chunks = vlm.stream(args.prompt, images, settings)
+    chunks = GuardedAnswer(Request(model, settings), messages).chunks()
     for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
         if args.json:
             output.write_json(as_json(result))

@@ -12,9 +12,9 @@ from typing import IO, Any
 import pypdfium2 as pdfium
 from PIL import Image
 
-from mlx_rep._kinds import Integer
 from mlx_rep.inputs.images import check_size, finish, load_image, open_image, reading
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
+from mlx_rep.settings.kinds import Integer
 
 SUFFIXES = {
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",

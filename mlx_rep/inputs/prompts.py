@@ -12,7 +12,7 @@ from PIL import Image
 
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.sources import Source
-from mlx_rep.settings import Settings, chosen
+from mlx_rep.settings import Settings, were_set
 
 MARKER = "<__media__>"
 
@@ -49,7 +49,7 @@ def to_messages(prompt: Prompt, images: Images, settings: Settings) -> list[Mess
             raise ValueError("the images need a user message to go in")
         at = 0 if settings.image_position == "before" else len(asking[-1])
         asking[-1][at:at] = [None] * len(sources)
-    elif places and chosen(settings, "image_position"):
+    elif places and were_set(settings, "image_position"):
         warnings.warn("image_position has no effect: the prompt places its images", stacklevel=2)
 
     loaded = map(load_image, sources)

@@ -5,10 +5,10 @@ from functools import cache, partial
 
 import mlx.core as mx
 
-from mlx_rep._kinds import Ids
 from mlx_rep.processors.protocol import Processor
 from mlx_rep.processors.window import PenaltyWindow
 from mlx_rep.settings import check
+from mlx_rep.settings.kinds import Ids
 
 
 def _dense(values: Mapping[int, float], default: float, width: int) -> mx.array:
@@ -50,8 +50,8 @@ class MinTokens(BanTokens):
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
         self._generated += 1
 
-    def _resume(self, window: PenaltyWindow) -> None:
-        self._generated = len(window) - window._seam
+    def restore(self, window: PenaltyWindow) -> None:
+        self._generated = len(window) - window.prompt_length
 
     def _process(self, logits: mx.array) -> mx.array:
         return super()._process(logits) if self._generated < self._count else logits

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import mlx.core as mx
 
-from mlx_rep.processors.protocol import LogitProcessor, Processor, resume
+from mlx_rep.processors.protocol import LogitProcessor, Processor, is_ours, resume
 from mlx_rep.processors.window import PenaltyWindow
 
 if TYPE_CHECKING:
@@ -20,33 +20,41 @@ class Chain(Processor):
     """Several processors as one, in order. A plain `(tokens, logits)` function may be one."""
 
     def __init__(self, *processors: LogitProcessor | Hook) -> None:
-        self._processors = [_as_processor(processor) for processor in processors]
+        self.processors = [_as_processor(processor) for processor in processors]
 
     def process(self, logits: mx.array) -> mx.array:
-        for processor in self._processors:
+        for processor in self.processors:
             logits = processor.process(logits)
         return logits
 
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
-        for processor in self._processors:
+        for processor in self.processors:
             processor.did_sample(token, is_masked)
 
     def clone(self) -> Self:
         twin = super().clone()
-        twin._processors = [processor.clone() for processor in self._processors]
+        twin.processors = [processor.clone() for processor in self.processors]
         return twin
 
-    def _resume(self, window: PenaltyWindow) -> None:
-        for processor in self._processors:
+    def restore(self, window: PenaltyWindow) -> None:
+        for processor in self.processors:
             resume(processor, window)
 
-    def _stages(self) -> Iterator[tuple[str, LogitProcessor]]:
+    @property
+    def is_ours(self) -> bool:
+        """Whether no code of a caller's runs in it."""
+        return all(
+            is_ours(p) and not isinstance(p, _Function) and (not isinstance(p, Chain) or p.is_ours)
+            for p in self.processors
+        )
+
+    def stages(self) -> Iterator[tuple[str, LogitProcessor]]:
         """The processors, nested ones included, each with a name to show."""
-        for processor in self._processors:
+        for processor in self.processors:
             if isinstance(processor, Chain) and type(processor).process is Chain.process:
-                yield from processor._stages()
+                yield from processor.stages()
             else:
-                named = processor._function if isinstance(processor, _Function) else processor
+                named = processor.function if isinstance(processor, _Function) else processor
                 yield getattr(named, "__name__", type(named).__name__), processor
 
 
@@ -60,16 +68,16 @@ class OwnMask(Chain):
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
         super().did_sample(token)
 
-    def _resume(self, window: PenaltyWindow) -> None:
-        mask = mx.arange(len(window)) < window._seam if self._mask_prompt else None
-        super()._resume(window._with_mask(mask))
+    def restore(self, window: PenaltyWindow) -> None:
+        mask = mx.arange(len(window)) < window.prompt_length if self._mask_prompt else None
+        super().restore(window.with_mask(mask))
 
 
 class _Function(Processor):
     """Calls a function as mlx-vlm would: with the whole history, and logits of shape (1, V)."""
 
     def __init__(self, function: Hook) -> None:
-        self._function = function
+        self.function = function
         self._tokens = mx.array([], mx.int32)
 
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
@@ -77,15 +85,15 @@ class _Function(Processor):
 
     def clone(self) -> Self:
         twin = super().clone()
-        if hasattr(self._function, "clone"):
-            twin._function = self._function.clone()
+        if hasattr(self.function, "clone"):
+            twin.function = self.function.clone()
         return twin
 
-    def _resume(self, window: PenaltyWindow) -> None:
-        self._tokens = window._tokens
+    def restore(self, window: PenaltyWindow) -> None:
+        self._tokens = window.tokens
 
     def _process(self, logits: mx.array) -> mx.array:
-        return self._function(self._tokens[:], logits[None])  # New handles: it may assign to them.
+        return self.function(self._tokens[:], logits[None])  # New handles: it may assign to them.
 
 
 def _as_processor(candidate: LogitProcessor | Hook) -> LogitProcessor:

@@ -46,7 +46,7 @@ class Processor:
     """
 
     def prompt(self, tokens: Tokens, mask: Mask | None = None) -> None:
-        self._resume(PenaltyWindow(tokens, (), mask))
+        self.restore(PenaltyWindow(tokens, (), mask))
 
     def process(self, logits: mx.array) -> mx.array:
         if logits.shape[:-1] not in ((), (1,)) or not logits.ndim:
@@ -59,20 +59,24 @@ class Processor:
     def clone(self) -> Self:
         return copy.copy(self)
 
-    def _resume(self, window: PenaltyWindow) -> None:
+    def restore(self, window: PenaltyWindow) -> None:
         pass
 
     def _process(self, logits: mx.array) -> mx.array:
         raise NotImplementedError
 
 
+def is_ours(value: object) -> bool:
+    """False for a caller's own class, even a subclass of ours: it may keep state of any kind."""
+    return type(value).__module__.startswith("mlx_rep.")
+
+
 def resume(processor: LogitProcessor, window: PenaltyWindow) -> None:
     """Put any processor in the state that it would have after this history."""
-    # A user's subclass may keep state of its own, so it gets the replay too.
-    if isinstance(processor, Processor) and type(processor).__module__.startswith("mlx_rep."):
-        processor._resume(window)
+    if isinstance(processor, Processor) and is_ours(processor):
+        processor.restore(window)
         return
-    tokens, mask, seam = window._tokens, window._mask, window._seam
+    tokens, mask, seam = window.tokens, window.mask, window.prompt_length
     processor.prompt(tokens[:seam], None if mask is None else mask[:seam])
     for at in range(seam, len(window)):
         processor.did_sample(tokens[at], None if mask is None else mask[at])

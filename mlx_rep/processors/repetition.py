@@ -5,10 +5,11 @@ from typing import Any
 
 import mlx.core as mx
 
-from mlx_rep._kinds import Integer, Switch
 from mlx_rep.processors.ring import RingProcessor
 from mlx_rep.processors.window import EMPTY, PenaltyWindow
+from mlx_rep.result.display import Ring, as_html
 from mlx_rep.settings import check
+from mlx_rep.settings.kinds import Integer, Switch
 
 
 @mx.compile
@@ -68,12 +69,10 @@ class MaskedRepetitionContext(RingProcessor):
         )
 
     def _repr_html_(self) -> str:
-        from mlx_rep.report.html import ring_html
-
         tokens: Any = self._tokens.tolist()
         mask: Any = self._mask.tolist()
         slots = [(None if token == EMPTY else token, flag) for token, flag in zip(tokens, mask)]
-        return ring_html(type(self).__name__, slots, self._skip_masked)
+        return as_html(Ring(type(self).__name__, slots, self._skip_masked))
 
 
 class RepetitionContext(MaskedRepetitionContext):
@@ -97,5 +96,5 @@ class RepetitionContext(MaskedRepetitionContext):
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
         super().did_sample(token)
 
-    def _resume(self, window: PenaltyWindow) -> None:
-        super()._resume(window._with_mask(None))
+    def restore(self, window: PenaltyWindow) -> None:
+        super().restore(window.with_mask(None))

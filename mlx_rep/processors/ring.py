@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import mlx.core as mx
 
-from mlx_rep._kinds import Ids
-from mlx_rep._token_set import TokenSet
 from mlx_rep.processors.protocol import Processor
+from mlx_rep.processors.token_set import TokenSet
 from mlx_rep.processors.window import EMPTY, PenaltyWindow
+from mlx_rep.settings.kinds import Ids
 
 EVERYTHING = 2**31 - 1  # A window this long starts small and doubles as history grows.
 _FLUSH_INTERVAL = 64
@@ -47,9 +47,9 @@ class RingProcessor(Processor):
         if self._count % _FLUSH_INTERVAL == 0:
             mx.async_eval(self._tokens, self._mask)  # Or a ring that nobody reads grows a graph.
 
-    def _resume(self, window: PenaltyWindow) -> None:
+    def restore(self, window: PenaltyWindow) -> None:
         self._count = len(window)
-        self._tokens, self._mask = window._slots(
+        self._tokens, self._mask = window.slots(
             self._capacity(), self._masked_ids, self._skip_masked
         )
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import mlx.core as mx
 
-from mlx_rep._kinds import Ids, Integer
-from mlx_rep._token_set import TokenSet
 from mlx_rep.processors.ring import RingProcessor
+from mlx_rep.processors.token_set import TokenSet
 from mlx_rep.processors.window import EMPTY
 from mlx_rep.settings import check
+from mlx_rep.settings.kinds import Ids, Integer
 
 _LARGEST = 1e38
 

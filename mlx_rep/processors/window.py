@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import mlx.core as mx
 
-from mlx_rep._kinds import Integer
-from mlx_rep._token_set import TokenSet
+from mlx_rep.processors.token_set import TokenSet
+from mlx_rep.settings.kinds import Integer
 
 Tokens: TypeAlias = Sequence[int] | mx.array
 Mask: TypeAlias = Sequence[bool] | mx.array
@@ -48,23 +48,23 @@ class PenaltyWindow:
 
     def __init__(self, prompt: Tokens, generated: Tokens, mask: Mask | None = None) -> None:
         head, tail = as_row(prompt, "prompt"), as_row(generated, "generated")
-        self._seam = head.size
-        self._tokens = mx.concatenate([head, tail]) if tail.size else head
-        self._mask = None if mask is None else as_mask(mask, len(self))
+        self.prompt_length = head.size
+        self.tokens = mx.concatenate([head, tail]) if tail.size else head
+        self.mask = None if mask is None else as_mask(mask, len(self))
 
     def __len__(self) -> int:
-        return self._tokens.size
+        return self.tokens.size
 
     def recent(self, n: int, skip_masked: bool = False) -> list[int]:
         """The last `n` tokens, or the last `n` unmasked ones, oldest first."""
         if not (n := min(Integer(0).check("n", n), len(self))):
             return []
-        tokens: Any = self._slots(n, TokenSet(), skip_masked)[0].tolist()
+        tokens: Any = self.slots(n, TokenSet(), skip_masked)[0].tolist()
         return [token for token in tokens if token != EMPTY]
 
-    def _slots(self, n: int, masked_ids: TokenSet, skip_masked: bool) -> tuple[mx.array, mx.array]:
+    def slots(self, n: int, masked_ids: TokenSet, skip_masked: bool) -> tuple[mx.array, mx.array]:
         """`recent` without reading anything back: exactly `n` tokens and their mask."""
-        tokens, mask = self._tokens, self._mask
+        tokens, mask = self.tokens, self.mask
         skipping = skip_masked and len(self) and (mask is not None or masked_ids)
         if not skipping:
             tokens, mask = _last(tokens, n, EMPTY), None if mask is None else _last(mask, n, False)
@@ -76,8 +76,10 @@ class PenaltyWindow:
             tokens, mask = mx.where(ranks > 0, tokens[mx.searchsorted(count, ranks)], EMPTY), None
         return tokens, mx.zeros(n, mx.bool_) if mask is None else mask
 
-    def _with_mask(self, mask: mx.array | None) -> PenaltyWindow:
-        return PenaltyWindow(self._tokens[: self._seam], self._tokens[self._seam :], mask)
+    def with_mask(self, mask: mx.array | None) -> PenaltyWindow:
+        return PenaltyWindow(
+            self.tokens[: self.prompt_length], self.tokens[self.prompt_length :], mask
+        )
 
 
 def _last(values: mx.array, n: int, fill: int) -> mx.array:

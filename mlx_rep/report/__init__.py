@@ -1,1 +1,1 @@
-"""The trace of a run, and its HTML."""
+"""Results as HTML."""

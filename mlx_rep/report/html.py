@@ -5,14 +5,13 @@ from __future__ import annotations
 import base64
 import io
 import re
-from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-if TYPE_CHECKING:
-    from mlx_rep.result import Result
+from mlx_rep.result import Comparison, Result
+from mlx_rep.result.display import Fragment, Ring, as_html
 
 
 def _data_uri(image: Any) -> str:
@@ -35,21 +34,23 @@ _templates = Environment(
 _templates.filters.update(data_uri=_data_uri, percent=_percent, quoted=repr)
 
 
-def page(fragment: str) -> str:
-    return _templates.get_template("page.html").render(fragment=fragment)
+@as_html.register
+def _page(fragment: Fragment) -> str:
+    return _templates.get_template("page.html").render(fragment=fragment.html)
 
 
-def result_html(result: Result) -> str:
+@as_html.register
+def _result(result: Result) -> str:
     return _templates.get_template("result.html").render(result=result)
 
 
-def ring_html(name: str, slots: Sequence[tuple[int | None, bool]], skip_masked: bool) -> str:
-    return _templates.get_template("ring.html").render(
-        name=name, slots=slots, skip_masked=skip_masked
-    )
+@as_html.register
+def _ring(ring: Ring) -> str:
+    return _templates.get_template("ring.html").render(**ring._asdict())
 
 
-def comparison_html(results: Mapping[str, Result]) -> str:
+@as_html.register
+def _comparison(results: Comparison) -> str:
     texts = [result.text for result in results.values()]
     columns = [
         (name, result, _differences(texts[0], result.text)) for name, result in results.items()

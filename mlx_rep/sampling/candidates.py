@@ -7,7 +7,7 @@ from functools import cached_property
 
 import mlx.core as mx
 
-from mlx_rep._token_set import TokenSet
+from mlx_rep.processors.token_set import TokenSet
 from mlx_rep.sampling import rows
 
 

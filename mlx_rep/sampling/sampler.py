@@ -65,24 +65,24 @@ class Sampler:
     @classmethod
     def from_steps(cls, steps: Iterable[Step], seed: int | None = None) -> Sampler:
         """A sampler that runs exactly these steps, in this order."""
-        sampler = cls.__new__(cls)
-        sampler._set_up(list(steps), seed)
-        return sampler
+        self = cls.__new__(cls)
+        self._set_up(list(steps), seed)
+        return self
 
     def _set_up(self, steps: list[Step], seed: int | None) -> None:
         for step in steps:
             if not isinstance(step, Step):
                 raise TypeError(f"{step!r} is not a sampling step, such as TopK(40)")
         seed = check("seed", seed)
-        self._random = random.Random(None if seed is None else str(seed))
-        steps = [step for step in steps if step._value != step._neutral]
-        zeros = [i for i, step in enumerate(steps) if type(step) is Temperature and not step._value]
+        self.random = random.Random(None if seed is None else str(seed))
+        steps = [step for step in steps if step.value != step.neutral]
+        zeros = [i for i, step in enumerate(steps) if type(step) is Temperature and not step.value]
         if zeros:
             end = zeros[0]
-            while end and steps[end - 1]._keeps_best:
+            while end and steps[end - 1].keeps_best:
                 end -= 1
             if idle := steps[end : zeros[0]] + steps[zeros[0] + 1 :]:
-                names = ", ".join(f"{step._setting}={step._value}" for step in idle)
+                names = ", ".join(f"{step.setting}={step.value}" for step in idle)
                 warnings.warn(f"{names} can't matter at temperature 0", stacklevel=3)
             steps = [*steps[:end], Temperature(0)]
         self._steps, self._heat = steps, Temperature(1)
@@ -96,7 +96,7 @@ class Sampler:
 
     def probabilities(self, logits: mx.array) -> mx.array:
         """The distribution that a call draws from: float32, of the logits' shape."""
-        candidates = self._heat._apply(self._filter(logits))
+        candidates = self._heat.apply(self._filter(logits))
         chances = candidates.probabilities()
         if candidates.ids is not None:
             spread = mx.zeros((chances.shape[0], logits.shape[-1]))
@@ -104,20 +104,20 @@ class Sampler:
         return chances.reshape(logits.shape)
 
     def __repr__(self) -> str:
-        return f"<Sampler {self._steps + [self._heat] * (self._heat._value != 1)}>"
+        return f"<Sampler {self._steps + [self._heat] * (self._heat.value != 1)}>"
 
     def _draw(self, candidates: Candidates) -> mx.array:
         """A column for each row."""
         logits = candidates.logits
-        if self._heat._value == 0:
+        if self._heat.value == 0:
             return logits.argmax(-1, keepdims=True)
         if logits.size <= rows.BLOCK:
-            return rows.race(candidates.gaps, self._heat._divisor, self._bits(*logits.shape))
-        return rows.draw(self._heat._apply(candidates).weights, self._bits(2, len(logits), 1))
+            return rows.race(candidates.gaps, self._heat.divisor, self._bits(*logits.shape))
+        return rows.draw(self._heat.apply(candidates).weights, self._bits(2, len(logits), 1))
 
     def _bits(self, *shape: int) -> mx.array:
         """Random uint32s. So few are needed that the host makes them."""
-        data = memoryview(self._random.randbytes(4 * math.prod(shape)))
+        data = memoryview(self.random.randbytes(4 * math.prod(shape)))
         return mx.array(data.cast("I", shape))  # type: ignore[arg-type]
 
     def _filter(self, logits: mx.array) -> Candidates:
@@ -126,5 +126,5 @@ class Sampler:
         batch = logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1])
         candidates = Candidates(batch.astype(mx.float32))
         for step in self._steps:
-            candidates = step._apply(candidates)
+            candidates = step.apply(candidates)
         return candidates

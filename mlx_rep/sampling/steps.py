@@ -10,67 +10,67 @@ from collections.abc import Iterable
 
 import mlx.core as mx
 
-from mlx_rep._kinds import Ids
-from mlx_rep._token_set import TokenSet
+from mlx_rep.processors.token_set import TokenSet
 from mlx_rep.sampling import rows
 from mlx_rep.sampling.candidates import Candidates
 from mlx_rep.settings import check
+from mlx_rep.settings.kinds import Ids
 
 
 class Step:
-    _setting: str
-    _neutral: float  # The value at which the step does nothing.
-    _keeps_best = True  # Whether the most likely token is still the most likely afterwards.
+    setting: str
+    neutral: float  # The value at which the step does nothing.
+    keeps_best = True  # Whether the most likely token is still the most likely afterwards.
 
     def __init__(self, value: float) -> None:
-        self._value = check(self._setting, value)
+        self.value = check(self.setting, value)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._value})"
+        return f"{type(self).__name__}({self.value})"
 
-    def _apply(self, candidates: Candidates) -> Candidates:
+    def apply(self, candidates: Candidates) -> Candidates:
         raise NotImplementedError
 
 
 class Temperature(Step):
     """Divide the logits. At 0, keep only the most likely token."""
 
-    _setting, _neutral = "temperature", 1
+    setting, neutral = "temperature", 1
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
-        self._divisor = mx.array(min(max(self._value, 1e-30), 1e30), mx.float32)  # Never 0 or inf.
+        self.divisor = mx.array(min(max(self.value, 1e-30), 1e30), mx.float32)  # Never 0 or inf.
 
-    def _apply(self, candidates: Candidates) -> Candidates:
-        if self._value == 0:
+    def apply(self, candidates: Candidates) -> Candidates:
+        if self.value == 0:
             return candidates.narrow(candidates.logits.argmax(-1, keepdims=True))
-        if self._value == 1:
+        if self.value == 1:
             return candidates
         # Gaps are at most 0, so they can't overflow upwards.
-        return Candidates(candidates.gaps / self._divisor, candidates.ids, best_is_zero=True)
+        return Candidates(candidates.gaps / self.divisor, candidates.ids, best_is_zero=True)
 
 
 class TopK(Step):
     """Keep exactly the k most likely tokens. Which of those tied for k-th stay is unspecified."""
 
-    _setting, _neutral = "top_k", 0
+    setting, neutral = "top_k", 0
 
-    def _apply(self, candidates: Candidates) -> Candidates:
-        if self._value >= candidates.width:
+    def apply(self, candidates: Candidates) -> Candidates:
+        if self.value >= candidates.width:
             return candidates
-        return candidates.narrow(rows.largest(candidates.logits, self._value))
+        return candidates.narrow(rows.largest(candidates.logits, self.value))
 
 
 class TopP(Step):
     """Keep the fewest likeliest tokens whose mass is at least p. https://arxiv.org/abs/1904.09751"""
 
-    _setting, _neutral = "top_p", 1
+    setting, neutral = "top_p", 1
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
-        self._spare = mx.array(1 - self._value, mx.float32)
+        self._spare = mx.array(1 - self.value, mx.float32)
 
-    def _apply(self, candidates: Candidates) -> Candidates:
+    def apply(self, candidates: Candidates) -> Candidates:
         kept = _nucleus(candidates.logits, self._spare)
         return Candidates(kept, candidates.ids, best_is_zero=True)
 
@@ -86,13 +86,13 @@ def _nucleus(logits: mx.array, spare: mx.array) -> mx.array:
 class MinP(Step):
     """Keep tokens at least p times as likely as the best. https://arxiv.org/abs/2407.01082"""
 
-    _setting, _neutral = "min_p", 0
+    setting, neutral = "min_p", 0
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
-        self._cut = mx.array([[math.log(self._value) if self._value else -math.inf]])
+        self._cut = mx.array([[math.log(self.value) if self.value else -math.inf]])
 
-    def _apply(self, candidates: Candidates) -> Candidates:
+    def apply(self, candidates: Candidates) -> Candidates:
         return candidates.keep(candidates.gaps, self._cut)
 
 
@@ -102,27 +102,27 @@ class Typical(Step):
     https://arxiv.org/abs/2202.00666
     """
 
-    _setting, _neutral, _keeps_best = "typical_p", 1, False
+    setting, neutral, keeps_best = "typical_p", 1, False
 
-    def _apply(self, candidates: Candidates) -> Candidates:
+    def apply(self, candidates: Candidates) -> Candidates:
         # With g the gaps, |-ln p - entropy| = |g - E[g]|: the normaliser cancels.
         gaps, chances = mx.maximum(candidates.gaps, -1e30), candidates.probabilities()
         distance = mx.abs(gaps - rows.total(chances * gaps))
-        cut = rows.crossing(distance, self._value * rows.total(chances), chances)
+        cut = rows.crossing(distance, self.value * rows.total(chances), chances)
         return candidates.keep(-distance, -cut, best_stays=False)
 
 
 class TopNSigma(Step):
     """Keep logits within n standard deviations of the best. https://arxiv.org/abs/2411.07641"""
 
-    _setting, _neutral = "top_n_sigma", 0
+    setting, neutral = "top_n_sigma", 0
 
-    def _apply(self, candidates: Candidates) -> Candidates:
+    def apply(self, candidates: Candidates) -> Candidates:
         finite = (candidates.gaps > -mx.inf).astype(mx.float32)
         gaps, count = mx.maximum(candidates.gaps, -1e30) * finite, rows.total(finite)
         spread = (gaps - rows.total(gaps) / count) * finite
         sigma = mx.sqrt(rows.total(spread.square()) / count)
-        return candidates.keep(candidates.gaps, -self._value * sigma)
+        return candidates.keep(candidates.gaps, -self.value * sigma)
 
 
 class XTC(Step):
@@ -133,19 +133,19 @@ class XTC(Step):
     https://github.com/oobabooga/text-generation-webui/pull/6335
     """
 
-    _setting, _neutral, _keeps_best = "xtc_probability", 0, False
+    setting, neutral, keeps_best = "xtc_probability", 0, False
 
     def __init__(
         self, probability: float, threshold: float = 0.1, protected: Iterable[int] = ()
     ) -> None:
         super().__init__(probability)
-        self._threshold = check("xtc_threshold", threshold)
-        self._protected = TokenSet(Ids().check("xtc_protected", protected))
+        self.threshold = check("xtc_threshold", threshold)
+        self.protected = TokenSet(Ids().check("xtc_protected", protected))
 
     def __repr__(self) -> str:
-        return f"XTC({self._value}, {self._threshold})"
+        return f"XTC({self.value}, {self.threshold})"
 
-    def _apply(self, candidates: Candidates) -> Candidates:
+    def apply(self, candidates: Candidates) -> Candidates:
         top = self._top_choices(candidates)
         whole, rest = (
             self._outcome(candidates),
@@ -153,7 +153,7 @@ class XTC(Step):
         )
         # (1 - q) * whole + q * rest, in logs. With m the top choices' mass, whole = (1 - m) * rest
         # on the other tokens. Normalising `rest` on its own keeps this exact when m rounds to 1.
-        q = self._value
+        q = self.value
         others = rows.total(whole.probabilities() * ~top)
         logits = mx.where(
             top,
@@ -164,9 +164,9 @@ class XTC(Step):
 
     def _top_choices(self, candidates: Candidates) -> mx.array:
         logits = candidates.logits
-        qualifies = (candidates.probabilities() >= self._threshold) & (logits > -mx.inf)
-        if self._protected:
-            qualifies = qualifies & ~candidates.among(self._protected)
+        qualifies = (candidates.probabilities() >= self.threshold) & (logits > -mx.inf)
+        if self.protected:
+            qualifies = qualifies & ~candidates.among(self.protected)
         return qualifies & (logits > mx.where(qualifies, logits, mx.inf).min(-1, keepdims=True))
 
     def _outcome(self, candidates: Candidates) -> Candidates:
@@ -177,11 +177,11 @@ class TemperedXTC(XTC):
     """XTC and then a temperature above 0, mixed afterwards, just as a coin would give them."""
 
     def __init__(self, xtc: XTC, temperature: Temperature) -> None:
-        super().__init__(xtc._value, xtc._threshold, xtc._protected.ids)
+        super().__init__(xtc.value, xtc.threshold, xtc.protected.ids)
         self._temperature = temperature
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}, {self._temperature}"
 
     def _outcome(self, candidates: Candidates) -> Candidates:
-        return self._temperature._apply(candidates)
+        return self._temperature.apply(candidates)

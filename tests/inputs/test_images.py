@@ -11,6 +11,7 @@ from PIL import Image
 from mlx_rep import Settings, load_image
 from mlx_rep.inputs import sources
 from mlx_rep.inputs.prompts import to_messages
+from mlx_rep.models.model import Model
 
 GREY = np.kron([[0, 90, 255], [255, 180, 30]], np.ones((32, 32))).astype(np.uint8)
 PICTURE = Image.fromarray(GREY).convert("RGB")
@@ -62,7 +63,9 @@ FORMS = {
 def test_every_form_reaches_the_model_as_the_same_pixels(data, tmp_path, vlm):
     def pixels(source):
         return np.array(
-            vlm._prepare(to_messages("Hi", source, Settings()), Settings()).arrays["pixel_values"]
+            Model(vlm.model, vlm.processor)
+            .prepare(to_messages("Hi", source, Settings()), Settings())
+            .arrays["pixel_values"]
         )
 
     (path := tmp_path / "misnamed.bmp").write_bytes(data)

@@ -106,7 +106,7 @@ def test_draws_follow_probabilities(width, rows, options):
 def test_top_k_narrows_exactly_wherever_the_best_lie(places):
     logits = noise(0, 1, 32_001)
     logits[0, list(places)] += 100
-    narrowed = TopK(40)._apply(Candidates(mx.array(logits)))
+    narrowed = TopK(40).apply(Candidates(mx.array(logits)))
     assert sorted(narrowed.ids[0].tolist()) == list(places)
 
 

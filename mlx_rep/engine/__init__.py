@@ -1,0 +1,1 @@
+"""The one decode loop, and the state that it works on."""

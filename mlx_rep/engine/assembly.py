@@ -1,0 +1,118 @@
+"""From Settings to processors and a sampler, for our own loop and for hooks alike."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+import mlx.core as mx
+
+from mlx_rep.models.token_classes import TokenClasses
+from mlx_rep.processors.bans import BanTokens, LogitBias, MinTokens
+from mlx_rep.processors.chain import Hook, OwnMask
+from mlx_rep.processors.protocol import LogitProcessor
+from mlx_rep.processors.repetition import MaskedRepetitionContext
+from mlx_rep.processors.ring import EVERYTHING
+from mlx_rep.processors.sequences import DRY, NoRepeatNGram
+from mlx_rep.sampling.sampler import Sampler
+from mlx_rep.settings import SAMPLING, Settings, group, set_directly, were_set
+
+Processors: TypeAlias = Sequence[LogitProcessor | Hook]
+SampleFunction: TypeAlias = Callable[[mx.array], mx.array]
+
+
+def exempt_ids(settings: Settings, classes: TokenClasses) -> dict[str, frozenset[int]]:
+    """The ids that penalties leave alone, by class."""
+    listed = [[t] if isinstance(t, int) else classes.encode(t) for t in settings.exempt_tokens]
+    by_class = {name: getattr(classes, name) for name in settings.exempt}
+    return {"exempt_tokens": frozenset().union(*listed), **by_class}
+
+
+def build_processors(
+    settings: Settings, classes: TokenClasses, callers: Processors | None = None
+) -> list[LogitProcessor | Hook]:
+    """Biases and bans, penalties, DRY, n-grams, and then the caller's own."""
+    fixed: list[LogitProcessor] = []
+    if settings.logit_bias:
+        fixed.append(LogitBias(dict(settings.logit_bias)))
+    if settings.ban_tokens:
+        banned = [t if isinstance(t, int) else classes.single(t) for t in settings.ban_tokens]
+        fixed.append(BanTokens(banned))
+    if settings.min_tokens:
+        fixed.append(MinTokens(settings.min_tokens, classes.end))
+
+    exempt = exempt_ids(settings, classes)
+    penalties = _penalties(settings, frozenset().union(*exempt.values()), callers is None)
+    # Runs of digits and dots are the very job of DRY and n-grams, so structure is never exempt.
+    spared = frozenset().union(*(ids for name, ids in exempt.items() if name != "structure"))
+    sequences = [*_dry(settings, classes, spared), *_ngrams(settings, spared)]
+    if not (penalties or sequences or callers):
+        _warn_idle(settings, "with no penalty", "exempt", "exempt_tokens", "penalize_prompt")
+    shielded = [OwnMask(processor, not settings.penalize_prompt) for processor in sequences]
+    return [*fixed, *penalties, *shielded, *(callers or ())]
+
+
+def build_sampler(settings: Settings, classes: TokenClasses) -> Sampler:
+    protected: Iterable[int] = ()
+    if settings.xtc_probability:
+        protected = classes.spellings.newlines | classes.special | classes.end
+    else:
+        _warn_idle(settings, "without xtc_probability", "xtc_threshold")
+    return Sampler(**{n: getattr(settings, n) for n in group(SAMPLING)}, xtc_protected=protected)
+
+
+def _penalties(settings: Settings, exempt: Iterable[int], by_default: bool) -> list[LogitProcessor]:
+    wanted = by_default or were_set(settings, "repetition_penalty", "repetition_context_size")
+    repetition = settings.repetition_penalty if wanted else 1.0
+    if repetition == 1 and not settings.presence_penalty and not settings.frequency_penalty:
+        _warn_idle(settings, "with no penalty", "repetition_context_size")
+        return []
+    if not (size := _window(settings.repetition_context_size)):
+        return []
+    context = MaskedRepetitionContext(
+        repetition,
+        size,
+        presence_penalty=settings.presence_penalty,
+        frequency_penalty=settings.frequency_penalty,
+        masked_token_ids=exempt,
+        skip_masked=True,
+    )
+    return [context]
+
+
+def _dry(settings: Settings, classes: TokenClasses, spared: Iterable[int]) -> list[LogitProcessor]:
+    if not settings.dry_multiplier:
+        names = "dry_base", "dry_allowed_length", "dry_context_size", "dry_breakers"
+        _warn_idle(settings, "without dry_multiplier", *names)
+        return []
+    if not (size := _window(settings.dry_context_size)):
+        return []
+    breakers = []
+    for text in settings.dry_breakers:
+        breakers += [[token] for token in classes.spellings.containing(text)]
+        if len(text) > 1 and (ids := classes.encode(text)):
+            breakers.append(ids)
+    shape = settings.dry_multiplier, settings.dry_base, settings.dry_allowed_length
+    return [DRY(*shape, size, breakers=breakers, masked_token_ids=spared)]
+
+
+def _ngrams(settings: Settings, spared: Iterable[int]) -> list[LogitProcessor]:
+    if not settings.no_repeat_ngram_size:
+        _warn_idle(settings, "without no_repeat_ngram_size", "no_repeat_ngram_window")
+        return []
+    size = _window(settings.no_repeat_ngram_window)
+    return (
+        [NoRepeatNGram(settings.no_repeat_ngram_size, size, masked_token_ids=spared)]
+        if size
+        else []
+    )
+
+
+def _window(size: int) -> int:
+    return EVERYTHING if size == -1 else size
+
+
+def _warn_idle(settings: Settings, why: str, *names: str) -> None:
+    if idle := [name for name in names if name in set_directly(settings)]:
+        warnings.warn(f"{', '.join(idle)} can't matter {why}", stacklevel=2)

@@ -1,0 +1,87 @@
+"""A conversation that keeps its cache, and never encodes a picture twice if it can help it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+from mlx_rep.engine.guarded import GuardedAnswer
+from mlx_rep.engine.request import Request
+from mlx_rep.inputs.prompts import Images, Message, Prompt, images_in, to_messages
+from mlx_rep.models import templating
+from mlx_rep.models.encoding import Encoded, encode
+from mlx_rep.models.preparing import ModelInput
+from mlx_rep.models.runner import Runner
+from mlx_rep.models.splicing import extend
+from mlx_rep.result import Chunk
+
+
+class Conversation:
+    """It keeps its own copy of each image and only ever appends.
+
+    So a cache can't meet other images than those that made it.
+    """
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+        self.clear()
+
+    def clear(self) -> None:
+        self._messages: list[Message] = []
+        self._encoded: Encoded | None = None
+        self._runner: Runner | None = None
+
+    def stream(self, prompt: Prompt, images: Images = ()) -> Iterator[Chunk]:
+        request, history = self._request, self._messages
+        settings = request.settings
+        turn = to_messages(prompt, images, settings.replace(system=None) if history else settings)
+        source = request.model.prepare(history + turn, settings)
+        encoder = partial(self._encode, source, turn, self._encoded)
+        runner = Runner(request.model.network, settings, encoder, self._runner)
+        return self._reply(history, turn, GuardedAnswer(request, history + turn, source, runner))
+
+    def _reply(
+        self, history: list[Message], turn: list[Message], answer: GuardedAnswer
+    ) -> Iterator[Chunk]:
+        if history is not self._messages:
+            raise ValueError("the conversation has moved on since this reply was asked for")
+        # This turn takes the cache over. If it fails, the next starts without one.
+        self._encoded = self._runner = None
+        shown, result = "", None
+        try:
+            for chunk in answer.chunks():
+                shown, result = shown + chunk.text, chunk.result
+                if result:
+                    self._record(history, turn, answer.runner, shown, keep_cache=not result.error)
+                yield chunk
+        except (GeneratorExit, KeyboardInterrupt):
+            if not result:
+                self._record(history, turn, answer.runner, shown, keep_cache=False)
+            raise
+
+    def _record(
+        self,
+        history: list[Message],
+        turn: list[Message],
+        runner: Runner,
+        reply: str,
+        keep_cache: bool,
+    ) -> None:
+        if history is not self._messages:  # Cleared, or overtaken by another turn.
+            return
+        # A model's own image marker, in its reply, would claim an image in every later turn.
+        reply = reply.replace(templating.own_marker(self._request.model.processor), "")
+        self._messages = [*history, *turn, Message("assistant", [reply.strip()])]
+        self._encoded, self._runner = runner.prompt, runner if keep_cache else None
+
+    def _encode(self, whole: ModelInput, turn: list[Message], old: Encoded | None) -> Encoded:
+        model = self._request.model
+        if old is None:
+            return encode(model.network, whole)
+        last_turn = model.prepare(turn, self._request.settings) if images_in(turn) else None
+        if extended := extend(model.network, old, whole, last_turn):
+            return extended
+        # A cross-attention model can't reuse its cache exactly, but can reuse its image features.
+        states = None if last_turn else old.features.get("cross_attention_states")
+        reuse = {} if states is None else {"cached_image_features": states}
+        return encode(model.network, whole, **reuse)

@@ -1,0 +1,48 @@
+"""What a caller asks for, and the sequence that it makes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from mlx_rep.engine.assembly import (
+    Processors,
+    SampleFunction,
+    build_processors,
+    build_sampler,
+    exempt_ids,
+)
+from mlx_rep.engine.sequence import Sequence
+from mlx_rep.models.encoding import encode
+from mlx_rep.models.model import Model
+from mlx_rep.models.preparing import ModelInput
+from mlx_rep.models.runner import Runner
+from mlx_rep.settings import SAMPLING, Settings, group, were_set
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Model
+    settings: Settings
+    processors: Processors | None = None
+    sampler: SampleFunction | None = None
+
+    def sequence(self, source: ModelInput) -> Sequence:
+        settings, classes = self.settings, self.model.classes
+        if self.sampler and (clash := were_set(settings, *group(SAMPLING))):
+            raise ValueError(f"sampler= replaces {', '.join(clash)}: give one or the other")
+        processors = build_processors(settings, classes, self.processors)
+        sampler = self.sampler or build_sampler(settings, classes)
+        spare_media = "media" in settings.exempt
+        exempt = frozenset().union(*exempt_ids(settings, classes).values())
+        mask = [
+            not settings.penalize_prompt or token in exempt or (is_media and spare_media)
+            for token, is_media in zip(source.tokens, source.media)
+        ]
+        return Sequence(
+            source.tokens, mask, processors, sampler, exempt, classes.end, settings.trace
+        )
+
+    def runner(self, source: ModelInput) -> Runner:
+        network = self.model.network
+        return Runner(network, self.settings, partial(encode, network, source))

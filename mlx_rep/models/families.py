@@ -1,0 +1,78 @@
+"""Where families differ in ways that mlx-vlm doesn't declare. Tiny models test each fact."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from mlx_rep.models import backend
+
+# Some families keep one prompt's positions on the model, where the next prompt overwrites them.
+_POSITION_NOTES = ("_position_ids", "_rope_deltas", "_prompt_ids")
+_NOTES = (*_POSITION_NOTES, "_deepstack_target_layers")
+# Several tokens in a pass give other logits than one at a time.
+_INEXACT = {"gemma3n", "falcon_ocr", "falcon_perception"}
+
+
+class Note(NamedTuple):
+    holder: Any
+    name: str
+    value: Any
+
+
+Notes = list[Note]
+
+
+def read_notes(model: Any) -> Notes:
+    """What the model holds that belongs to one answer."""
+    holders = model.language_model, getattr(model.language_model, "model", None)
+    return [Note(h, name, getattr(h, name)) for h in holders for name in _NOTES if hasattr(h, name)]
+
+
+def write_notes(notes: Notes) -> None:
+    for note in notes:
+        setattr(note.holder, note.name, note.value)
+
+
+def clear_notes(model: Any) -> None:
+    write_notes([note._replace(value=None) for note in read_notes(model)])
+
+
+def are_positions(note: Note) -> bool:
+    return note.name in _POSITION_NOTES
+
+
+def holds_every_token(layer: Any, after: int = 0) -> bool:
+    """Whether a layer of the cache can be trimmed exactly, `after` more tokens."""
+    if parts := getattr(layer, "caches", None):
+        return all(holds_every_token(part, after) for part in parts)
+    if not hasattr(layer, "is_trimmable") or not layer.is_trimmable():
+        return False
+    if hasattr(layer, "dash_state") or not backend.holds_every_token(layer):
+        return False
+    window = _window(layer)
+    return window is None or layer.offset + after < window
+
+
+def takes_many_tokens(model: Any, cache: list[Any], count: int) -> bool:
+    """Whether `count` tokens in a pass get the logits that they would get one at a time."""
+    if getattr(model.config, "model_type", None) in _INEXACT:
+        return False
+    # A sliding window has a mask to match. A cache that merely overwrites old tokens has none.
+    overwriting = (
+        layer
+        for layer in cache
+        if hasattr(layer, "prefill_length") or hasattr(layer, "dash_state") or _keeps_start(layer)
+    )
+    return all(holds_every_token(layer, count) for layer in overwriting)
+
+
+def _keeps_start(layer: Any) -> bool:
+    """As the cache of `max_kv_size` does."""
+    return bool(getattr(layer, "keep", 0))
+
+
+def _window(layer: Any) -> int | None:
+    """The offset from which a layer overwrites old tokens."""
+    if getattr(layer, "prefill_length", None) is not None:  # Unlimited-OCR's ring.
+        return layer.prefill_length + layer.window_size
+    return getattr(layer, "max_size", None) or getattr(layer, "chunk_size", None)

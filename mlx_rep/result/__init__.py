@@ -1,0 +1,58 @@
+"""What a generation gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from mlx_rep.result.display import Drawable
+from mlx_rep.result.trace import Trace
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Drawable):
+    """One answer. In Jupyter it draws itself; with `trace=True`, token by token.
+
+    `finish_reason` is "stop" (an end token or a stop string), "length" or "loop". It is None only
+    when there is an `error`, which says what: an input of `generate_each` failed, or Ctrl-C came.
+    """
+
+    text: str = ""
+    tokens: list[int] = field(default_factory=list, repr=False)
+    finish_reason: str | None = None
+    rewinds: int = 0
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    generation_tokens: int = 0
+    discarded_tokens: int = 0
+    prompt_seconds: float = field(default=0.0, compare=False)
+    generation_seconds: float = field(default=0.0, compare=False)
+    peak_memory: float = field(default=0.0, compare=False)
+    source: str | None = None
+    page: int | None = None
+    error: str | None = None
+    trace: Trace | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def prompt_tps(self) -> float:
+        return _rate(self.prompt_tokens - self.cached_tokens, self.prompt_seconds)
+
+    @property
+    def generation_tps(self) -> float:
+        """Tokens a second after the first, discarded ones included."""
+        return _rate(self.generation_tokens + self.discarded_tokens - 1, self.generation_seconds)
+
+
+def _rate(tokens: int, seconds: float) -> float:
+    return max(tokens, 0) / seconds if seconds else 0.0
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A piece of a streamed answer. The last one, which may have no text, has the `result`."""
+
+    text: str
+    result: Result | None = None
+
+
+class Comparison(dict[str, Result], Drawable):
+    """Results by name. In Jupyter they stand side by side, with their differences marked."""

@@ -1,0 +1,32 @@
+"""How a value draws itself without importing `report/`, which registers the drawings."""
+
+from functools import singledispatch
+from typing import NamedTuple
+
+
+@singledispatch
+def as_html(value: object) -> str:
+    raise TypeError(f"a {type(value).__name__} can't be drawn")
+
+
+class Fragment(NamedTuple):
+    """HTML that is drawn as a whole page."""
+
+    html: str
+
+
+class Ring(NamedTuple):
+    """A penalty window: each slot's token, or None while it is empty, and its mask."""
+
+    name: str
+    slots: list[tuple[int | None, bool]]
+    skip_masked: bool
+
+
+class Drawable:
+    def to_html(self) -> str:
+        """A self-contained page, as `--report` writes."""
+        return as_html(Fragment(as_html(self)))
+
+    def _repr_html_(self) -> str:
+        return as_html(self)

@@ -1,0 +1,1 @@
+"""Runs over many files: planning, records, resuming, ranks, review and export."""

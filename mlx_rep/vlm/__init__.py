@@ -1,1 +1,0 @@
-"""Running mlx-vlm models. No other package imports mlx_vlm."""
