@@ -18,6 +18,7 @@ from mlx_rep.settings import (
     MEMORY,
     PROMPT,
     SAMPLING,
+    SPEED,
     Settings,
     active_guards,
     group,
@@ -44,7 +45,8 @@ def hooks(
     token ids, is needed after a prompt-cache hit, and by settings that ask where the prompt ends.
     """
     settings = resolve(settings, fields)
-    if refused := active_guards(settings) + were_set(settings, *group(PROMPT)):
+    speedups = [n for n in were_set(settings, *group(SPEED)) if getattr(settings, n) != "off"]
+    if refused := active_guards(settings) + were_set(settings, *group(PROMPT)) + speedups:
         origin = f" (see preset {settings.preset!r})" if settings.preset else ""
         raise ValueError(
             f"hooks cannot honour {', '.join(refused)}{origin}. "

@@ -11,6 +11,7 @@ import mlx.core as mx
 
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.assembly import Processors, SampleFunction
+from mlx_rep.engine.drafter import Drafter
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.sequence import Sequence
@@ -58,7 +59,8 @@ class TokenIterator:
         model = Model(vlm.model, vlm.processor)
         request = Request(model, settings, logits_processors, sampler)
         source = model.prepare(messages, settings)
-        self._start(source, request.sequence(source), request.runner(source), settings)
+        parts = request.sequence(source), request.runner(source), request.drafter(source)
+        self._start(source, Answer(*parts, settings.max_tokens))
 
     @classmethod
     def from_inputs(
@@ -76,7 +78,7 @@ class TokenIterator:
 
         `mask` flags prompt positions to exempt, besides the media found. By default it is greedy.
         """
-        memory = {name: inputs.pop(name) for name in group(MEMORY) if name in inputs}
+        fields = {name: inputs.pop(name) for name in [*group(MEMORY), "draft"] if name in inputs}
         if stray := sorted(inputs.keys() & {*FIELDS, "preset", "settings"}):
             raise ValueError(
                 f"from_inputs takes logits_processors and a sampler, not {', '.join(stray)}"
@@ -85,23 +87,21 @@ class TokenIterator:
         flags: Any = source.media
         if mask is not None:
             flags = (as_mask(mask, len(flags)) | mx.array(flags)).tolist()
-        settings = Settings(max_tokens=max_tokens, **memory)
+        settings = Settings(max_tokens=max_tokens, **fields)
         processors, end = logits_processors or (), frozenset(configured_end_ids(model))
         sequence = Sequence(
             source.tokens, flags, processors, sampler or Sampler(0), source.media_ids, end
         )
         runner = Runner(model, settings, partial(encode, model, source))
+        drafter = Drafter(source) if settings.draft == "auto" else None
         self = cls.__new__(cls)
-        self._start(source, sequence, runner, settings)
+        self._start(source, Answer(sequence, runner, drafter, settings.max_tokens))
         return self
 
-    def _start(
-        self, source: ModelInput, sequence: Sequence, runner: Runner, settings: Settings
-    ) -> None:
+    def _start(self, source: ModelInput, answer: Answer) -> None:
         self.media_token_ids, self.finish_reason = source.media_ids, None
-        self.prompt_tokens, self.prompt_mask = list(source.tokens), sequence.prompt_mask
-        self._answer = Answer(sequence, runner, settings.max_tokens)
-        self._tokens = _tokens(self._answer)
+        self.prompt_tokens, self.prompt_mask = list(source.tokens), answer.sequence.prompt_mask
+        self._answer, self._tokens = answer, _tokens(answer)
 
     def __iter__(self) -> TokenIterator:
         return self

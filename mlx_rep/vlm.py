@@ -66,10 +66,11 @@ class VLM:
         *,
         logits_processors: Processors | None = None,
         sampler: SampleFunction | None = None,
+        predicted: str | None = None,
         **fields: Any,
     ) -> Result:
-        """The whole answer."""
-        request = self._request(resolve(settings, fields), logits_processors, sampler)
+        """The whole answer. `predicted`, any text that you expect, only makes it come sooner."""
+        request = self._request(resolve(settings, fields), logits_processors, sampler, predicted)
         return drain(ask(request, prompt, images).chunks())
 
     def stream(
@@ -80,10 +81,11 @@ class VLM:
         *,
         logits_processors: Processors | None = None,
         sampler: SampleFunction | None = None,
+        predicted: str | None = None,
         **fields: Any,
     ) -> Iterator[Chunk]:
         """The answer as it comes. No text is ever taken back, and the last chunk has the result."""
-        request = self._request(resolve(settings, fields), logits_processors, sampler)
+        request = self._request(resolve(settings, fields), logits_processors, sampler, predicted)
         return ask(request, prompt, images).chunks()
 
     def generate_each(
@@ -142,8 +144,9 @@ class VLM:
         settings: Settings,
         processors: Processors | None = None,
         sampler: SampleFunction | None = None,
+        predicted: str | None = None,
     ) -> Request:
-        return Request(Model(self.model, self.processor), settings, processors, sampler)
+        return Request(Model(self.model, self.processor), settings, processors, sampler, predicted)
 
     def _each(
         self, prompt: Prompt, images: Images, request: Request, ranges: PageRanges, dpi: int
@@ -153,8 +156,8 @@ class VLM:
                 try:
                     if isinstance(picture, Exception):
                         raise picture
-                    result = drain(ask(request, prompt, picture).chunks())
-                except (OSError, ValueError) as error:
-                    warnings.warn(str(error), stacklevel=2)
-                    result = Result(error=str(error))
+                    result = drain(ask(request.afresh(), prompt, picture).chunks())
+                except Exception as error:
+                    result = Result(error=str(error) or type(error).__name__)
+                    warnings.warn(str(result.error), stacklevel=2)
                 yield replace(result, source=describe(source), page=page)

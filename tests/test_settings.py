@@ -48,3 +48,9 @@ def test_a_bad_value_names_the_setting_and_what_is_allowed(fields, message):
 
 def test_every_public_name_resolves():
     assert [getattr(mlx_rep, name).__name__ for name in mlx_rep.__all__] == mlx_rep.__all__
+
+
+def test_settings_that_behave_differently_are_not_equal():
+    assert Settings(repetition_penalty=1.1) != Settings()  # It stays on beside your own processors.
+    assert Settings(temperature=0) != Settings()  # It gives hooks a sampler.
+    assert Settings("ocr") == Settings(repetition_penalty=1, on_loop="rewind")

@@ -13,13 +13,14 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from mlx.utils import tree_flatten, tree_map_with_path
 from mlx_vlm.generate import generate_step
+from mlx_vlm.models.base import LanguageModelOutput
 from mlx_vlm.utils import update_module_configs
 from PIL import Image
 
 from mlx_rep import Sampler, Settings, TokenIterator
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.sequence import Sequence
-from mlx_rep.models.encoding import encode
+from mlx_rep.models.encoding import common_length, encode
 from mlx_rep.models.preparing import from_arrays
 from mlx_rep.models.runner import Runner
 from mlx_rep.models.token_classes import TokenClasses
@@ -84,14 +85,14 @@ class Family:
     def iterator(self, **options):
         return TokenIterator.from_inputs(self.model, self.ids, **self.inputs, **options)
 
-    def answer(self, processors=(), sampler=None, **fields):
+    def answer(self, processors=(), sampler=None, drafter=None, **fields):
         """An answer for the engine, with no tokenizer."""
         settings, source = Settings(**fields), from_arrays(self.model, self.ids, self.inputs)
         sequence = Sequence(
             source.tokens, source.media, processors, sampler or Sampler(0), frozenset(), frozenset()
         )
         runner = Runner(self.model, settings, lambda: encode(self.model, source))
-        return Answer(sequence, runner, settings.max_tokens)
+        return Answer(sequence, runner, drafter, settings.max_tokens)
 
     def theirs(self, **options):
         """The tokens of mlx-vlm's own loop."""
@@ -314,3 +315,43 @@ class Recorder:
     def __call__(self, tokens, logits):
         self.calls.append((tokens.tolist(), np.array(logits.astype(mx.float32))))
         return logits
+
+
+class Scripted:
+    """A real language model that is made to say a text: its logits follow the cache's position.
+
+    Once it has been fed a token that is off the script, it prefers the end token.
+    """
+
+    def __init__(self, vlm, text):
+        self.vlm = copy.copy(vlm)
+        self.vlm.model = copy.copy(vlm.model)
+        self.vlm.model.model_path = None
+        self.vlm.model.config = copy.deepcopy(vlm.model.config)
+        self.vlm.model.config.text_config.max_position_embeddings = 10**6
+        self.language, self.end = vlm.model.language_model, vlm.processor.tokenizer.eos_token_id
+        self.vlm.model.language_model = self
+        self.script, self.fed, self.start = classes(vlm).encode(text), [], 0
+
+    def __getattr__(self, name):
+        return getattr(self.language, name)
+
+    def __call__(self, inputs, cache, inputs_embeds=None, **options):
+        at = cache[0].offset
+        self.language(inputs, cache=cache, inputs_embeds=inputs_embeds, **options)
+        if inputs_embeds is not None:
+            self.start = cache[0].offset
+        new = [] if inputs_embeds is not None else inputs[0].tolist()
+        self.fed[max(at - self.start, 0) :] = new
+        counts = range(len(self.fed) - max(len(new), 1) + 1, len(self.fed) + 1)
+        good = common_length(self.fed, self.script)
+        logits = np.full((len(counts), self.language.vocab_size), -20, np.float32)
+        logits[:, self.end] = 0
+        for row, count in enumerate(counts):
+            if count <= good and count < len(self.script):
+                logits[row, self.script[count]] = 30
+        return LanguageModelOutput(logits=mx.array(logits)[None])
+
+
+def scripted(vlm, text):
+    return Scripted(vlm, text).vlm

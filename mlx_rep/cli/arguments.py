@@ -23,8 +23,8 @@ from mlx_rep.settings import (
 
 _NEEDS = {"output": "each", "pages": "each", "dpi": "each"}
 _EXCLUDES = {
-    "each": ["image", "chat", "json", "report", "show_prompt"],
-    "chat": ["json", "report", "show_prompt"],
+    "each": ["image", "chat", "json", "report", "show_prompt", "predicted"],
+    "chat": ["json", "report", "show_prompt", "predicted"],
     "show_prompt": ["json", "report"],
     "prompt": ["prompt_file"],
 }
@@ -109,6 +109,7 @@ def build_parser() -> argparse.ArgumentParser:
         help=f"The question; <__media__> places an image. (default: {DEFAULT_PROMPT})",
     )
     add("--prompt-file", metavar="FILE", help="The prompt, in UTF-8 or UTF-16; - reads stdin.")
+    add("--predicted", metavar="FILE", help="Text that you expect; it only speeds the answer.")
     add("--chat", action="store_true", help="Talk, with /image PATH, /clear and /exit.")
 
     add = parser.add_argument_group("output").add_argument
@@ -159,13 +160,19 @@ def parse(argv: list[str] | None) -> tuple[argparse.Namespace, Settings]:
             raise ValueError(f"{flag(name)} can't be combined with {flag(min(clash))}")
     if "trace" in used and not used & {"json", "report"}:
         raise ValueError("--trace needs --json or --report to show it")
-    if [*(args.image or ()), args.prompt_file].count("-") + args.chat > 1:
-        raise ValueError("only one of --image -, --prompt-file - and --chat can read stdin")
+    if [*(args.image or ()), args.prompt_file, args.predicted].count("-") + args.chat > 1:
+        raise ValueError(
+            "only one of --image -, --prompt-file -, --predicted - and --chat can read stdin"
+        )
 
     fields = {name: value for name, value in vars(args).items() if name in FIELDS}
     settings = Settings(args.preset, **({"trace": True} if args.report else {}) | fields)
+    if args.predicted is not None:
+        args.predicted = _read_text(args.predicted, "predicted text")
     if args.prompt_file is not None:
-        args.prompt = _read_prompt(args.prompt_file)
+        args.prompt = _read_text(args.prompt_file, "prompt file").rstrip("\n")
+        if not args.prompt.strip():
+            raise ValueError(f"the prompt file {args.prompt_file} is empty")
     elif args.prompt:
         args.prompt = " ".join(args.prompt)
     elif not args.chat:
@@ -173,12 +180,9 @@ def parse(argv: list[str] | None) -> tuple[argparse.Namespace, Settings]:
     return args, settings
 
 
-def _read_prompt(name: str) -> str:
+def _read_text(name: str, role: str) -> str:
     try:
-        text = decode(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
+        return decode(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", error)
-        raise ValueError(f"cannot read the prompt file {name}: {cause}") from error
-    if not text.strip():
-        raise ValueError(f"the prompt file {name} is empty")
-    return text.rstrip("\n")
+        raise ValueError(f"cannot read the {role} {name}: {cause}") from error

@@ -41,7 +41,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         output.write(render(model.network, model.processor, messages) + "\n")
         return 0
 
-    chunks = GuardedAnswer(Request(model, settings), messages).chunks()
+    chunks = GuardedAnswer(Request(model, settings, predicted=args.predicted), messages).chunks()
     for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
         if args.json:
             output.write_json(as_json(result))

@@ -81,6 +81,7 @@ def explain(result: Result, settings: Settings, verbose: bool) -> None:
     if verbose:
         say(
             f"prompt {result.prompt_tokens} tokens, {result.prompt_tps:.1f} tokens/s; "
-            f"answer {result.generation_tokens} tokens, {result.generation_tps:.1f} tokens/s; "
+            f"answer {result.generation_tokens} tokens in {result.passes} passes, "
+            f"{result.generation_tps:.1f} tokens/s; "
             f"peak memory {result.peak_memory:.2f} GB"
         )

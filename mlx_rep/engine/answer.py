@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from mlx_rep.engine.drafter import Drafter
 from mlx_rep.engine.sequence import Decision, Sequence
 from mlx_rep.models.runner import Runner
+from mlx_rep.sampling import device
+
+_LONGEST_DRAFT = 31
 
 
 class Answer:
-    def __init__(self, sequence: Sequence, runner: Runner, limit: int) -> None:
-        self.sequence, self.runner, self.limit = sequence, runner, limit
+    def __init__(
+        self, sequence: Sequence, runner: Runner, drafter: Drafter | None, limit: int
+    ) -> None:
+        self.sequence, self.runner, self.drafter, self.limit = sequence, runner, drafter, limit
         self.error: Exception | None = None
 
     @property
@@ -36,12 +42,41 @@ class Answer:
             sequence.start(self.runner.seek(sequence.tokens))
 
     def draft(self) -> list[int]:
-        return []
+        """Guesses at what follows `sequence.next`."""
+        following, most = self.sequence.next, min(self.longest_draft(), self.room - 1)
+        if not self.drafter or not following or most < 1:
+            return []
+        # A draft must know the token before it. A GPU is kept waiting for that only if it is
+        # foreseen, which makes a draft likely.
+        if not (following.is_read or device.is_cpu() or self.drafter.draft(1)):
+            return []
+        token = following.read()
+        draft = [] if token in self.sequence.end else self.drafter.draft(most, after=token)
+        return draft if self.can_verify(1 + len(draft)) else []
+
+    def longest_draft(self) -> int:
+        return _LONGEST_DRAFT
+
+    def can_verify(self, count: int) -> bool:
+        return self.runner.takes(count) and self.runner.can_trim(after=count)
+
+    def go_back(self, keep: int, ban: Iterable[int] = ()) -> None:
+        """The cache follows at the next step."""
+        self.sequence.go_back(keep, ban)
+        if self.drafter:
+            self.drafter.go_back(keep)
 
     def review(self, taken: Decision) -> None:
         """Called after each token that the sequence takes."""
+        if self.is_running and self.drafter:
+            self.drafter.learn(self.sequence.tokens[-1])
+        if self.is_running:
+            self.inspect(taken)
         if self.is_running and self.room < 0:
             self.reach_limit()
+
+    def inspect(self, taken: Decision) -> None:
+        """A chance to end the answer, or to go back."""
 
     def reach_limit(self) -> None:
         self.sequence.finish_reason = "length"

@@ -32,7 +32,7 @@ class Conversation:
         self._runner: Runner | None = None
 
     def stream(self, prompt: Prompt, images: Images = ()) -> Iterator[Chunk]:
-        request, history = self._request, self._messages
+        request, history = self._request.afresh(), self._messages
         settings = request.settings
         turn = to_messages(prompt, images, settings.replace(system=None) if history else settings)
         source = request.model.prepare(history + turn, settings)

@@ -33,9 +33,8 @@ class GuardedAnswer(Answer):
     ) -> None:
         settings, classes = request.settings, request.model.classes
         self.source = source = source or request.model.prepare(messages, settings)
-        super().__init__(
-            request.sequence(source), runner or request.runner(source), settings.max_tokens
-        )
+        sequence, runner = request.sequence(source), runner or request.runner(source)
+        super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
         self.guard = Guard(settings)
         self._messages, self._spellings = messages, classes.spellings
         exempt = exempt_ids(settings, classes)
@@ -47,9 +46,7 @@ class GuardedAnswer(Answer):
         self._started = self._started or time.perf_counter()
         super().catch_up()
 
-    def review(self, taken: Decision) -> None:
-        if self.sequence.finish_reason:
-            return
+    def inspect(self, taken: Decision) -> None:
         self._first_token = self._first_token or time.perf_counter()
         self._sampled += 1
         if self._tracer and taken.observation:
@@ -57,7 +54,6 @@ class GuardedAnswer(Answer):
         token, spell = self.sequence.tokens[-1], self._spellings
         if cut := self.guard.push(spell[token] if self.guard.transcript else spell.first(token)):
             self._apply(cut)
-        super().review(taken)
 
     def _apply(self, cut: Cut) -> None:
         if self._tracer:
@@ -66,7 +62,7 @@ class GuardedAnswer(Answer):
             self.sequence.finish_reason = cut.finish_reason
         else:
             self._rewinds += 1
-            self.sequence.go_back(cut.tokens, [self.sequence.tokens[cut.tokens]])
+            self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens]])
 
     def result(self) -> Result:
         now, transcript, tracer = time.perf_counter(), self.guard.transcript, self._tracer
@@ -80,6 +76,7 @@ class GuardedAnswer(Answer):
             cached_tokens=self.runner.reused,
             generation_tokens=len(transcript),
             discarded_tokens=self._sampled - len(transcript),
+            passes=self.runner.passes,
             prompt_seconds=first - (self._started or first),
             generation_seconds=now - first,
             peak_memory=mx.get_peak_memory() / 1e9,

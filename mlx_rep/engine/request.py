@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from functools import partial
 
 from mlx_rep.engine.assembly import (
@@ -12,12 +13,14 @@ from mlx_rep.engine.assembly import (
     build_sampler,
     exempt_ids,
 )
+from mlx_rep.engine.drafter import Drafter
 from mlx_rep.engine.sequence import Sequence
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.model import Model
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.settings import SAMPLING, Settings, group, were_set
+from mlx_rep.settings.kinds import Text
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,25 @@ class Request:
     settings: Settings
     processors: Processors | None = None
     sampler: SampleFunction | None = None
+    predicted: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.predicted is not None:
+            Text().check("predicted", self.predicted)
+            if self.settings.draft == "off":
+                warnings.warn("predicted can't matter with draft off", stacklevel=2)
+
+    def afresh(self) -> Request:
+        """For one of several answers, so that no state passes between them."""
+        if self.processors is None:
+            return self
+        clones = [p.clone() if hasattr(p, "clone") else p for p in self.processors]
+        return replace(self, processors=clones)
+
+    def drafter(self, source: ModelInput) -> Drafter | None:
+        if self.settings.draft == "off":
+            return None
+        return Drafter(source, self.model.classes, self.predicted)
 
     def sequence(self, source: ModelInput) -> Sequence:
         settings, classes = self.settings, self.model.classes

@@ -24,6 +24,7 @@ class Result(Drawable):
     cached_tokens: int = 0
     generation_tokens: int = 0
     discarded_tokens: int = 0
+    passes: int = field(default=0, compare=False)
     prompt_seconds: float = field(default=0.0, compare=False)
     generation_seconds: float = field(default=0.0, compare=False)
     peak_memory: float = field(default=0.0, compare=False)

@@ -49,7 +49,7 @@ def _stored(settings: Settings) -> Record:
     values = {
         name: getattr(settings, name)
         for name in FIELDS
-        if name not in ("trace", "prefill_step_size")
+        if name not in ("trace", "prefill_step_size", "draft")
     }
     values["logit_bias"] = {str(token): str(bias) for token, bias in settings.logit_bias}
     return json.loads(json.dumps(values))

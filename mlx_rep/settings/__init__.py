@@ -38,6 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 PROMPT, LENGTH, PENALTIES, SEQUENCES = "prompt", "length", "penalties", "repeated sequences"
 BANS, SAMPLING, GUARDS, MEMORY = "bans and biases", "sampling", "guards", "memory"
+SPEED = "speed"
 _CLASSES = ("media", "special", "structure")
 _SHARE, _MASS = Number(0, 1), Number(0, 1, open_low=True)
 
@@ -46,11 +47,13 @@ def _field(group: str, default: Any, kind: Kind, help: str) -> Any:
     return dataclasses.field(default=default, metadata={"group": group, "kind": kind, "help": help})
 
 
-@dataclass(frozen=True, init=False, repr=False)
+@dataclass(frozen=True, init=False, repr=False, eq=False)
 class Settings:
     """Everything that shapes an answer. A field that you set overrides the preset.
 
-    Each field is also a command-line flag of the same name, with dashes.
+    Each field is also a command-line flag of the same name, with dashes. Setting a field can
+    matter even at its default, as with a penalty beside your own processors. So two are equal when
+    they have the same values and the same fields set.
     """
 
     system: str | None = _field(PROMPT, None, kinds.Text(), "A system message.")
@@ -165,7 +168,14 @@ class Settings:
     )
     prefill_step_size: int = _field(MEMORY, 2048, Integer(1), "Prompt tokens to process at a time.")
 
-    preset: str | None = dataclasses.field(default=None, compare=False)
+    draft: str = _field(
+        SPEED,
+        "auto",
+        Choice(("auto", "off")),
+        "Check several guessed tokens in each pass. It changes no token.",
+    )
+
+    preset: str | None = None
 
     def __init__(self, preset: str | None = None, **fields: Any) -> None:
         if preset is not None:
@@ -190,6 +200,12 @@ class Settings:
         """A copy with these fields, `preset` included, changed."""
         return Settings(**{"preset": self.preset, **set_directly(self), **fields})
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Settings) and _meaning(self) == _meaning(other)
+
+    def __hash__(self) -> int:
+        return hash(_meaning(self))
+
     def __repr__(self) -> str:
         fields = {"preset": self.preset} if self.preset else {}
         return (
@@ -198,6 +214,10 @@ class Settings:
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Settings) if field.metadata}
+
+
+def _meaning(settings: Settings) -> frozenset[tuple[str, Any]]:
+    return frozenset((name, getattr(settings, name)) for name in were_set(settings, *FIELDS))
 
 
 def check(name: str, value: Any) -> Any:

@@ -1,0 +1,82 @@
+"""Guessing the next few tokens of an answer."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from mlx_rep.engine.guessers import Continuations, Counting, ExpectedText, Guess, Guesser, Speller
+from mlx_rep.models.preparing import ModelInput
+from mlx_rep.models.token_classes import TokenClasses
+
+_WORTHWHILE = 0.25  # A guess joins a draft while it has this chance of being reached and right.
+_CERTAIN = 0.97
+_PRIOR_WEIGHT, _MEMORY = 3, 0.99
+_CONTEXT = 256
+
+
+class Drafter:
+    """Every guesser is scored on every token, drafted or not, which costs the model nothing.
+
+    So drafts grow while guesses are right, and stop while they aren't. Only counts decide.
+    """
+
+    def __init__(
+        self, source: ModelInput, classes: TokenClasses | None = None, predicted: str | None = None
+    ) -> None:
+        self._tokens = [t for t, is_media in zip(source.tokens, source.media) if not is_media]
+        self._start = len(self._tokens)
+        self._said = _indexed("said", self._tokens)
+        self._guessers: list[Guesser] = [self._said]
+        self._records: dict[Hashable, tuple[float, float]] = {}  # Hits and tries.
+        if classes:
+            speller = Speller(classes)
+            if predicted:
+                self.expect(classes.encode(predicted))
+                self._guessers.append(ExpectedText(predicted, speller))
+            self._guessers.append(Counting(speller))
+
+    def expect(self, tokens: list[int]) -> None:
+        """Hint at tokens that may come, perhaps as the very start of the answer."""
+        self._guessers.insert(0, _indexed("expected", self._tokens[: self._start][-4:] + tokens))
+
+    def learn(self, token: int) -> None:
+        for guesser in self._guessers:
+            if guess := guesser.guess(self._tokens):
+                hits, tries = self._records.get(guess.evidence, (0, 0))
+                hit = guess.token == token
+                self._records[guess.evidence] = _MEMORY * hits + hit, _MEMORY * tries + 1
+        self._tokens.append(token)
+        self._said.learn(self._tokens, len(self._tokens) - 1)
+
+    def go_back(self, keep: int) -> None:
+        del self._tokens[self._start + keep :]
+
+    def draft(self, most: int, after: int | None = None) -> list[int]:
+        """Up to `most` tokens that follow those learnt, and then `after` if that is given."""
+        context = self._tokens[-_CONTEXT:] + ([] if after is None else [after])
+        start, reached = len(context), 1.0
+        while len(context) - start < most:
+            chance, token = self._best(context)
+            if (reached := reached * chance) < _WORTHWHILE:
+                break
+            context.append(token)
+        return context[start:]
+
+    def _best(self, context: list[int]) -> tuple[float, int]:
+        """The likeliest guess's chance, and its token."""
+        best = 0.0, 0
+        for guesser in self._guessers:
+            if best[0] < _CERTAIN and (guess := guesser.guess(context)):
+                best = max(best, (self._chance(guess), guess.token))
+        return best
+
+    def _chance(self, guess: Guess) -> float:
+        hits, tries = self._records.get(guess.evidence, (0, 0))
+        return (hits + _PRIOR_WEIGHT * guess.prior) / (tries + _PRIOR_WEIGHT)
+
+
+def _indexed(name: str, tokens: list[int]) -> Continuations:
+    index = Continuations(name)
+    for at in range(1, len(tokens)):
+        index.learn(tokens, at)
+    return index
