@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from mlx_rep.processors.repetition import MaskedRepetitionContext, RepetitionContext
     from mlx_rep.processors.sequences import DRY, NoRepeatNGram
     from mlx_rep.processors.window import PenaltyWindow
-    from mlx_rep.result import Chunk, Comparison, Result
+    from mlx_rep.result import Chunk, Comparison, Doubt, Result
     from mlx_rep.sampling.sampler import Sampler
     from mlx_rep.sampling.steps import XTC, MinP, Temperature, TopK, TopNSigma, TopP, Typical
     from mlx_rep.settings import Settings
@@ -39,7 +39,7 @@ _HOMES = {
     "processors.repetition": ["MaskedRepetitionContext", "RepetitionContext"],
     "processors.sequences": ["DRY", "NoRepeatNGram"],
     "processors.window": ["PenaltyWindow"],
-    "result": ["Chunk", "Comparison", "Result"],
+    "result": ["Chunk", "Comparison", "Doubt", "Result"],
     "sampling.sampler": ["Sampler"],
     "sampling.steps": ["XTC", "MinP", "Temperature", "TopK", "TopNSigma", "TopP", "Typical"],
     "settings": ["Settings"],
@@ -49,11 +49,11 @@ _HOMES = {
 }
 
 __all__ = [
-    "DRY", "VLM", "XTC", "BanTokens", "Chain", "Chat", "Chunk", "Comparison", "LogitBias",
-    "LogitProcessor", "Loop", "MaskedRepetitionContext", "MinP", "NoRepeatNGram", "PenaltyWindow",
-    "RepetitionContext", "Result", "Sampler", "Settings", "Temperature", "TokenIterator", "TopK",
-    "TopNSigma", "TopP", "Typical", "as_logits_processor", "find_loop", "hooks", "load",
-    "load_image",
+    "DRY", "VLM", "XTC", "BanTokens", "Chain", "Chat", "Chunk", "Comparison", "Doubt",
+    "LogitBias", "LogitProcessor", "Loop", "MaskedRepetitionContext", "MinP", "NoRepeatNGram",
+    "PenaltyWindow", "RepetitionContext", "Result", "Sampler", "Settings", "Temperature",
+    "TokenIterator", "TopK", "TopNSigma", "TopP", "Typical", "as_logits_processor", "find_loop",
+    "hooks", "load", "load_image",
 ]  # fmt: skip
 
 

@@ -355,3 +355,12 @@ class Scripted:
 
 def scripted(vlm, text):
     return Scripted(vlm, text).vlm
+
+
+def say(vlm, *texts, **fields):
+    """Stream a scripted answer, check the stream's promises, and return the result."""
+    chunks = list(vlm.stream("Hi", logits_processors=[Script(vlm, *texts)], **fields))
+    result = chunks[-1].result
+    assert "".join(chunk.text for chunk in chunks) == result.text
+    assert not any("\ufffd" in chunk.text for chunk in chunks)
+    return result

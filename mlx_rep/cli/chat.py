@@ -37,9 +37,9 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
             elif command.startswith("/") and command[1:].isalpha():
                 say(f"{command} is not a command: {_COMMANDS}")
             else:
-                chunks, images = chat.stream(line, images), []
+                chunks, images = chat.stream(line, images, output.waiting), []
                 for result in output.show(chunks):
-                    explain(result, settings, args.verbose)
+                    explain(result, args.verbose)
         except KeyboardInterrupt:
             continue
         except (ValueError, FileNotFoundError) as error:

@@ -51,7 +51,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
             except Exception as error:  # Whatever one page does to the model, the rest go on.
                 result = Result(error=str(error) or type(error).__name__)
         if args.verbose and not result.error:
-            explain(result, settings, verbose=True)
+            explain(result, verbose=True)
         return records.make(job.source, job.page, job.sha256, result, identity)
 
     with ExitStack() as stack:

@@ -41,11 +41,12 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         output.write(render(model.network, model.processor, messages) + "\n")
         return 0
 
-    chunks = GuardedAnswer(Request(model, settings, predicted=args.predicted), messages).chunks()
+    answer = GuardedAnswer(Request(model, settings, predicted=args.predicted), messages)
+    chunks = answer.chunks(output.waiting)
     for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
         if args.json:
             output.write_json(as_json(result))
-        explain(result, settings, args.verbose)
+        explain(result, args.verbose)
         if args.report:
             Path(args.report).write_text(result.to_html(), "utf-8", "backslashreplace")
     return 0

@@ -13,9 +13,10 @@ from typing import Any, TextIO
 from tqdm import tqdm
 
 from mlx_rep.result import Chunk, Result
-from mlx_rep.settings import Settings
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ERASE = "\x1b[K"
+_BESIDE_THE_CURSOR = "\x1b7\x1b[?7l [{}]\x1b[K\x1b[?7h\x1b8"  # Unwrapped, so that it can be erased.
 
 
 def inert(text: str) -> str:
@@ -30,6 +31,7 @@ def say(message: object) -> None:
 def as_json(result: Result) -> dict[str, Any]:
     fields = {
         **vars(result),
+        "doubts": list(map(dataclasses.asdict, result.doubts)),
         "prompt_tps": result.prompt_tps,
         "generation_tps": result.generation_tps,
     }
@@ -46,12 +48,25 @@ class Output:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
+        self._is_waiting = False
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
     def write(self, text: str) -> None:
+        if self._is_waiting:
+            self._is_waiting = False
+            print(_ERASE, end="", file=sys.stderr, flush=True)
         self._stream.write(inert(text) if self._stream.isatty() else text)
         self._stream.flush()
+
+    def waiting(self, tokens: int) -> None:
+        """Show that work goes on while text is held back."""
+        status = f"checking whether a repeat ends: {tokens} tokens"
+        if sys.stderr.isatty():
+            self._is_waiting = True
+            print(_BESIDE_THE_CURSOR.format(status), end="", file=sys.stderr, flush=True)
+        elif tokens and tokens % 512 == 0:
+            say(status)
 
     def write_json(self, value: dict[str, Any]) -> None:
         self.write(json.dumps(value) + "\n")
@@ -64,20 +79,12 @@ class Output:
                 yield chunk.result
 
 
-def explain(result: Result, settings: Settings, verbose: bool) -> None:
+def explain(result: Result, verbose: bool, where: str = "") -> None:
     """Say whatever makes an answer less than a clean finish."""
-    way_out = "if the repetition is real, use --on-loop off"
-    if result.rewinds:
-        causes = ["a loop"] * (settings.on_loop == "rewind")
-        causes += ["a banned string"] * bool(settings.ban_strings)
-        advice = f"; {way_out}" if settings.on_loop == "rewind" else ""
-        say(f"rewound {result.rewinds} time(s) to back out of {' or '.join(causes)}{advice}")
-    if result.finish_reason == "loop":
-        say(f"the answer was cut short because it fell into a loop; {way_out}")
-    if result.finish_reason == "length":
-        say(
-            f"the answer was cut short at {settings.max_tokens} tokens; raise --max-tokens for more"
-        )
+    for doubt in result.doubts:
+        say(f"{where}doubt ({doubt.kind}): {doubt.message}")
+    if banned := max(result.rewinds - sum(doubt.kind == "loop" for doubt in result.doubts), 0):
+        say(f"{where}rewound {banned} time(s) to back out of a banned string")
     if verbose:
         say(
             f"prompt {result.prompt_tokens} tokens, {result.prompt_tps:.1f} tokens/s; "

@@ -62,6 +62,11 @@ def build_sampler(settings: Settings, classes: TokenClasses) -> Sampler:
     return Sampler(**{n: getattr(settings, n) for n in group(SAMPLING)}, xtc_protected=protected)
 
 
+def penalty_after_a_loop() -> LogitProcessor:
+    """With no exemptions, since what has looped may be digits or markup."""
+    return OwnMask(MaskedRepetitionContext(1.1, 64), mask_prompt=False)
+
+
 def _penalties(settings: Settings, exempt: Iterable[int], by_default: bool) -> list[LogitProcessor]:
     wanted = by_default or were_set(settings, "repetition_penalty", "repetition_context_size")
     repetition = settings.repetition_penalty if wanted else 1.0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-from mlx_rep.engine.guarded import GuardedAnswer
+from mlx_rep.engine.guarded import GuardedAnswer, Waiting
 from mlx_rep.engine.request import Request
 from mlx_rep.inputs.prompts import Images, Message, Prompt, images_in, to_messages
 from mlx_rep.models import templating
@@ -31,17 +31,24 @@ class Conversation:
         self._encoded: Encoded | None = None
         self._runner: Runner | None = None
 
-    def stream(self, prompt: Prompt, images: Images = ()) -> Iterator[Chunk]:
+    def stream(
+        self, prompt: Prompt, images: Images = (), waiting: Waiting | None = None
+    ) -> Iterator[Chunk]:
         request, history = self._request.afresh(), self._messages
         settings = request.settings
         turn = to_messages(prompt, images, settings.replace(system=None) if history else settings)
         source = request.model.prepare(history + turn, settings)
         encoder = partial(self._encode, source, turn, self._encoded)
         runner = Runner(request.model.network, settings, encoder, self._runner)
-        return self._reply(history, turn, GuardedAnswer(request, history + turn, source, runner))
+        answer = GuardedAnswer(request, history + turn, source, runner)
+        return self._reply(history, turn, answer, waiting)
 
     def _reply(
-        self, history: list[Message], turn: list[Message], answer: GuardedAnswer
+        self,
+        history: list[Message],
+        turn: list[Message],
+        answer: GuardedAnswer,
+        waiting: Waiting | None,
     ) -> Iterator[Chunk]:
         if history is not self._messages:
             raise ValueError("the conversation has moved on since this reply was asked for")
@@ -49,7 +56,7 @@ class Conversation:
         self._encoded = self._runner = None
         shown, result = "", None
         try:
-            for chunk in answer.chunks():
+            for chunk in answer.chunks(waiting):
                 shown, result = shown + chunk.text, chunk.result
                 if result:
                     self._record(history, turn, answer.runner, shown, keep_cache=not result.error)

@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 
 import mlx.core as mx
 
 from mlx_rep.engine.answer import Answer
-from mlx_rep.engine.assembly import exempt_ids
+from mlx_rep.engine.assembly import exempt_ids, penalty_after_a_loop
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.engine.tracing import Tracer
-from mlx_rep.guards.guard import Cut, Guard
+from mlx_rep.guards.guard import FILLER, LOOP, Cut, Guard
 from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.result import Chunk, Result
 
 INTERRUPTED = "interrupted"
+_LONGEST_PROOF_DRAFT = 63
+
+Waiting = Callable[[int], None]  # Told how many tokens of a repeat are being held back.
 
 
 class GuardedAnswer(Answer):
@@ -35,7 +38,8 @@ class GuardedAnswer(Answer):
         self.source = source = source or request.model.prepare(messages, settings)
         sequence, runner = request.sequence(source), runner or request.runner(source)
         super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
-        self.guard = Guard(settings)
+        self.guard = Guard(settings, source.room)
+        self._settings = settings
         self._messages, self._spellings = messages, classes.spellings
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._spellings, exempt) if settings.trace else None
@@ -54,19 +58,37 @@ class GuardedAnswer(Answer):
         token, spell = self.sequence.tokens[-1], self._spellings
         if cut := self.guard.push(spell[token] if self.guard.transcript else spell.first(token)):
             self._apply(cut)
+        # A proof may look past the limit, for as long as that costs no more than reaching it could.
+        limit = self._settings.max_tokens
+        looks_on = self.guard.is_proving and self.runner.passes < limit
+        self.limit = limit + self._settings.loop_horizon * looks_on
+
+    def longest_draft(self) -> int:
+        return _LONGEST_PROOF_DRAFT if self.guard.suspicion else super().longest_draft()
+
+    def can_verify(self, count: int) -> bool:
+        """Inside a repeat few guesses fail, which makes a snapshot of the cache worth its cost."""
+        return self.runner.takes(count) if self.guard.suspicion else super().can_verify(count)
 
     def _apply(self, cut: Cut) -> None:
         if self._tracer:
             self._tracer.cut(cut)
         if cut.finish_reason:
             self.sequence.finish_reason = cut.finish_reason
-        else:
-            self._rewinds += 1
-            self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens]])
+            return
+        self._rewinds += cut.cause != FILLER
+        fillers = self._spellings.made_of(cut.filler) if cut.filler else ()
+        self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens], *fillers])
+        if cut.cause == LOOP and not cut.filler:
+            self.sequence.add_processor(penalty_after_a_loop())
 
     def result(self) -> Result:
         now, transcript, tracer = time.perf_counter(), self.guard.transcript, self._tracer
         first = self._first_token or now
+        if len(transcript) > self._settings.max_tokens:
+            if self.sequence.finish_reason == "stop":  # The repeat ended, so it was honest.
+                self.guard.suspicion = None
+            self._apply(self.guard.cut_at_limit())
         return Result(
             text=transcript.text,
             tokens=self.sequence.tokens[: len(transcript)],
@@ -81,16 +103,19 @@ class GuardedAnswer(Answer):
             generation_seconds=now - first,
             peak_memory=mx.get_peak_memory() / 1e9,
             error=None if self.sequence.finish_reason else INTERRUPTED,
+            doubts=self.guard.doubts(self.sequence.finish_reason),
             trace=tracer.finish(transcript, self.source, self._messages) if tracer else None,
         )
 
-    def chunks(self) -> Generator[Chunk, None, None]:
+    def chunks(self, waiting: Waiting | None = None) -> Generator[Chunk, None, None]:
         """Ctrl-C still gives the last chunk, with the text so far, and is raised after it."""
         try:
             with closing(run_alone(self)) as steps:
                 for _ in steps:
-                    if text := self.guard.release():
+                    if text := self.guard.stream.release():
                         yield Chunk(text)
+                    elif waiting and self.guard.suspicion:
+                        waiting(self.guard.stream.tokens_held)
         except KeyboardInterrupt:
             yield self._last_chunk()
             raise
@@ -98,7 +123,7 @@ class GuardedAnswer(Answer):
 
     def _last_chunk(self) -> Chunk:
         result = self.result()
-        return Chunk(self.guard.release(everything=True), result)
+        return Chunk(self.guard.stream.release(everything=True), result)
 
 
 def ask(request: Request, prompt: Prompt, images: Images) -> GuardedAnswer:

@@ -15,11 +15,12 @@ from mlx_rep.engine.assembly import (
 )
 from mlx_rep.engine.drafter import Drafter
 from mlx_rep.engine.sequence import Sequence
+from mlx_rep.models import families
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.model import Model
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
-from mlx_rep.settings import SAMPLING, Settings, group, were_set
+from mlx_rep.settings import SAMPLING, Settings, group, set_directly, were_set
 from mlx_rep.settings.kinds import Text
 
 
@@ -32,6 +33,8 @@ class Request:
     predicted: str | None = None
 
     def __post_init__(self) -> None:
+        if self.settings.on_loop == "off" and "loop_horizon" in set_directly(self.settings):
+            warnings.warn("loop_horizon can't matter with on_loop off", stacklevel=2)
         if self.predicted is not None:
             Text().check("predicted", self.predicted)
             if self.settings.draft == "off":
@@ -47,6 +50,8 @@ class Request:
     def drafter(self, source: ModelInput) -> Drafter | None:
         if self.settings.draft == "off":
             return None
+        if self.predicted and not families.is_exact_in_drafts(self.model.network):
+            warnings.warn("predicted can't matter: this model can't check drafts", stacklevel=2)
         return Drafter(source, self.model.classes, self.predicted)
 
     def sequence(self, source: ModelInput) -> Sequence:

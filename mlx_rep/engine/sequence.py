@@ -13,7 +13,7 @@ import mlx.core as mx
 from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.tracing import Observation, observe
 from mlx_rep.processors.chain import Chain
-from mlx_rep.processors.protocol import resume
+from mlx_rep.processors.protocol import LogitProcessor, resume
 from mlx_rep.processors.token_set import TokenSet
 from mlx_rep.processors.window import PenaltyWindow
 from mlx_rep.sampling.sampler import Sampler
@@ -74,6 +74,10 @@ class Sequence:
         """Bring the processors to the tokens that are kept."""
         mask = self.prompt_mask + [token in self._exempt.ids for token in self.tokens]
         resume(self._chain, PenaltyWindow(self.prompt, self.tokens, mask))
+
+    def add_processor(self, processor: LogitProcessor) -> None:
+        """It runs first, from the next `restore` on."""
+        self._chain = Chain(processor, *self._chain.processors)
 
     def start(self, logits: mx.array) -> None:
         """Queue `next`, from the logits that follow the tokens that are kept."""

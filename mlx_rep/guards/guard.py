@@ -1,112 +1,130 @@
-"""Decides, after each token, whether to go on, go back or end, and what text is safe to show."""
+"""Decides, after each token, whether to go on, go back or end."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from mlx_rep.guards.loops import LoopWatch, aligned
+from mlx_rep.guards.detectors import Detectors, Suspicion
+from mlx_rep.guards.holdback import HoldBack
+from mlx_rep.guards.passages import repeated_passages
 from mlx_rep.guards.phrases import Phrases
-from mlx_rep.guards.stale import StaleRun
+from mlx_rep.guards.policy import LoopPolicy
 from mlx_rep.guards.transcript import Transcript
+from mlx_rep.result import Doubt
 from mlx_rep.settings import Settings
 
-# A filler is a short unit with no letters, such as a dot leader. It goes wrong with its first copy:
-# stopped at the second, a model only changes the spacing. Backing out of one mostly cures it, while
-# after a few rewinds of words a model only invents. The figures are in docs/study.md.
-MAX_REWINDS = {"filler": 8, "words": 2}
-_FILLER = re.compile(r"[\W\d_]{0,8}\Z")
+LOOP, FILLER = "loop", "more of a filler that has looped"
+_SHOWN = 80  # Characters before a cut that its doubt points at.
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Keep `tokens` tokens. Then end for the reason given, or else ban the next one and go on."""
+    """Keep `tokens` tokens. Then end for the reason given, or else ban the next one and go on.
+
+    With a `filler`, all tokens that are made of its marks are banned there.
+    """
 
     tokens: int
     cause: str
     discarded: str
     finish_reason: str | None = None
+    filler: str = ""
 
 
 class Guard:
-    def __init__(self, settings: Settings) -> None:
-        self.transcript = Transcript()
+    def __init__(self, settings: Settings, context_end: int | None = None) -> None:
+        self.transcript, self._settings = Transcript(), settings
+        self.stream = HoldBack(self.transcript, settings.max_tokens)
+        self.suspicion: Suspicion | None = None
         self._stops = Phrases(settings.stop, any_case=False)
         self._bans = Phrases(settings.ban_strings, any_case=True)
-        self._watching = settings.on_loop != "off"
-        self._has_looped = False
-        self._watch_afresh()
-        self._rewinds_left = Counter(MAX_REWINDS if settings.on_loop == "rewind" else {})
-        self._safe = self._released = 0
+        self._policy = LoopPolicy(settings, context_end)
+        self._detectors = None if settings.on_loop == "off" else Detectors("", impatient=False)
+        self._loops: list[Doubt] = []
 
     def push(self, token: bytes) -> Cut | None:
-        piece = self.transcript.append(token)
-        text = self.transcript.text
+        transcript = self.transcript
+        piece = transcript.append(token)
+        text = transcript.text
         stop, stop_forming = self._stops.look(text, len(piece))
         ban, ban_forming = self._bans.look(text, len(piece))
         if stop and not (ban and ban.stop <= stop.start):
-            if stop.start < self._released:
-                return self._rewind(len(self.transcript) - 1, "stop string")
+            if stop.start < self.stream.released:
+                return self._rewind(len(transcript) - 1, "stop string")
             return self._finish(stop.start, "stop string", "stop")
         if ban:
-            return self._rewind(self.transcript.token_at(ban.start), "banned string")
+            return self._rewind(transcript.token_at(ban.start), "banned string")
+        if filler := self._policy.filler_overrun(text, piece):
+            return self._rewind(len(transcript) - 1, FILLER, filler)
 
         safe = stop_forming
         if ban_forming < len(text):  # A rewind takes whole tokens.
-            safe = min(safe, self.transcript.offsets[self.transcript.token_at(ban_forming)])
-        if self._watching:
-            self._watch.add(piece)
-            loop, forming = self._watch.look()
-            is_runaway, stale = self._stale.look(forming)
-            if loop:
-                loop = aligned(loop, text)
-                first = loop.start - loop.period
-                return self._escape(
-                    loop.start, first if self._filler_before(loop.start) <= first else None
-                )
-            if is_runaway and stale is not None:
-                return self._escape(stale, None)
-            safe = min(safe, forming if stale is None else min(stale, forming))
-            if self._rewinds_left["filler"]:
-                safe = min(safe, self._filler_before(forming))
-        self._safe = safe
+            safe = min(safe, transcript.offsets[transcript.token_at(ban_forming)])
+        if self._detectors:
+            self.suspicion = self._detectors.examine(text)
+            if self.suspicion and self._policy.is_loop(self.suspicion, transcript):
+                return self._escape(self.suspicion)
+            safe = min(safe, self._policy.earliest_cut(text, self._detectors.earliest_cut))
+        self.stream.allow(safe)
         return None
 
-    def release(self, everything: bool = False) -> str:
-        """The text that nothing can remove any more, and that hasn't been released yet."""
-        end = len(self.transcript.text) if everything else self._safe
-        fresh = self.transcript.text[self._released : end]
-        self._released += len(fresh)
-        return fresh
+    @property
+    def is_proving(self) -> bool:
+        """Whether a repeat is under way whose proof would change the text within the limit."""
+        if not self.suspicion or not self.suspicion.is_ripe:
+            return False
+        return self.transcript.tokens_for(self.suspicion.second_copy) < self._settings.max_tokens
 
-    def _watch_afresh(self) -> None:
-        self._watch = LoopWatch(self.transcript.text, self._has_looped)
-        self._stale = StaleRun(self._watch.plain, self._has_looped)
+    def cut_at_limit(self) -> Cut:
+        """Give up the tokens that a proof looked at past `max_tokens`."""
+        keep = self._settings.max_tokens
+        cut = Cut(
+            keep, "token limit", self.transcript.text[self.transcript.offsets[keep] :], "length"
+        )
+        self.transcript.truncate(keep)
+        return cut
 
-    def _filler_before(self, place: int) -> int:
-        found = _FILLER.search(self.transcript.text, max(place - 8, 0), place)
-        return found.start() if found else place
+    def doubts(self, finish_reason: str | None) -> list[Doubt]:
+        text = self.transcript.text
+        end = len(text)
+        doubts = [replace(d, start=min(d.start, end), end=min(d.end, end)) for d in self._loops]
+        if finish_reason == "length" and self.suspicion and self.suspicion.start < end:
+            message = "the token limit came inside a repeat, which may be a loop or may be true"
+            doubts.append(Doubt("repeat", message, self.suspicion.start, end))
+        elif self._detectors:
+            doubts += repeated_passages(text)
+        if finish_reason == "length":
+            limit = self._settings.max_tokens
+            message = f"the answer was cut short at {limit} tokens; raise --max-tokens for more"
+            doubts.append(Doubt("length", message, max(end - _SHOWN, 0), end))
+        return doubts
 
-    def _escape(self, start: int, filler_start: int | None) -> Cut:
-        transcript, kind = self.transcript, "words" if filler_start is None else "filler"
-        if not self._rewinds_left[kind]:
-            length = transcript.offsets[transcript.tokens_for(start)]
-            return self._finish(max(length, self._released), "loop", "loop")
-        self._rewinds_left[kind] -= 1
-        self._has_looped |= kind == "words"
-        if filler_start is not None and filler_start >= self._released:
-            start = filler_start
-        return self._rewind(transcript.tokens_for(start), "loop")
-
-    def _rewind(self, keep: int, cause: str) -> Cut:
+    def _escape(self, loop: Suspicion) -> Cut:
         transcript = self.transcript
-        if keep >= len(transcript) or transcript.offsets[keep] < self._released:
+        remedy = self._policy.remedy(loop, transcript.text)
+        keep = transcript.tokens_for(max(remedy.place, self.stream.released))
+        if remedy.kind:
+            cut = self._rewind(keep, LOOP, remedy.filler)
+        else:
+            cut = self._finish(transcript.offsets[keep], LOOP, "loop")
+        end, horizon = len(transcript.text), self._settings.loop_horizon
+        message = (
+            f"a loop of {len(cut.discarded):,} characters, {cut.discarded[:30]!r}..., was "
+            f"{'rewound' if remedy.kind else 'cut, and the answer ends there'}; if the repetition "
+            f"is real, raise --loop-horizon from {horizon} or use --on-loop off"
+        )
+        self._loops.append(Doubt(LOOP, message, max(end - _SHOWN, 0), end))
+        return cut
+
+    def _rewind(self, keep: int, cause: str, filler: str = "") -> Cut:
+        transcript = self.transcript
+        if keep >= len(transcript) or transcript.offsets[keep] < self.stream.released:
             keep = len(transcript) - 1  # Released text stays, so ban the completing token instead.
-        cut = Cut(keep, cause, transcript.text[transcript.offsets[keep] :])
+        cut = Cut(keep, cause, transcript.text[transcript.offsets[keep] :], filler=filler)
         transcript.truncate(keep)
-        if self._watching:
-            self._watch_afresh()
+        if self._detectors and self._detectors.length > len(transcript.text):
+            self._detectors = Detectors(transcript.text, self._policy.is_impatient)
+            self.suspicion = None
         return cut
 
     def _finish(self, length: int, cause: str, reason: str) -> Cut:
@@ -115,4 +133,5 @@ class Guard:
         transcript.truncate(cut.tokens)
         transcript.text = transcript.text[:length]  # A stop string may begin inside a token.
         transcript.offsets[-1] = length
+        self.suspicion = None
         return cut

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
-_COORDINATE = re.compile(
+COORDINATE = re.compile(
     r"""(?: <[A-Za-z_]+[\d.]*                                     # <loc_29>, <x_0.25>
           | (?:box|point|coord|polygon|quad|det)\w*[|>"':=\s]*     # "bbox": [1, 2, 3, 4]
             (?:[\[(]|(?<==)")[-\d\s.,;()\[\]]*
@@ -70,7 +70,7 @@ class WithoutCoordinates(View):
     """The text as it is, except that all coordinates look alike."""
 
     def add_number(self, digits: str, before: str) -> None:
-        if _COORDINATE.search(before):
+        if COORDINATE.search(before):
             self._add(b"\xff", len(digits))
         else:
             self.add_words(digits)

@@ -10,7 +10,7 @@ from mlx_rep.models import backend
 _POSITION_NOTES = ("_position_ids", "_rope_deltas", "_prompt_ids")
 _NOTES = (*_POSITION_NOTES, "_deepstack_target_layers")
 # Several tokens in a pass give other logits than one at a time.
-_INEXACT = {"gemma3n", "falcon_ocr", "falcon_perception"}
+_INEXACT = {"gemma3n", "falcon_ocr", "falcon_perception", "florence2"}
 
 
 class Note(NamedTuple):
@@ -53,9 +53,13 @@ def holds_every_token(layer: Any, after: int = 0) -> bool:
     return window is None or layer.offset + after < window
 
 
+def is_exact_in_drafts(model: Any) -> bool:
+    return getattr(model.config, "model_type", None) not in _INEXACT
+
+
 def takes_many_tokens(model: Any, cache: list[Any], count: int) -> bool:
     """Whether `count` tokens in a pass get the logits that they would get one at a time."""
-    if getattr(model.config, "model_type", None) in _INEXACT:
+    if not is_exact_in_drafts(model):
         return False
     # A sliding window has a mask to match. A cache that merely overwrites old tokens has none.
     overwriting = (

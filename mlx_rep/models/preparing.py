@@ -31,6 +31,7 @@ class ModelInput:
     arrays: dict[str, Any]
     media_ids: frozenset[int]
     media: list[bool] = field(repr=False)
+    room: int | None = None  # The tokens that the model's context has left, if it is known.
 
 
 def from_arrays(
@@ -48,7 +49,7 @@ def from_arrays(
     tokens: Any = ids[0].tolist()
     if not tokens:
         raise ValueError("the prompt has no tokens")
-    if len(tokens) > (limit := _context_length(model) or len(tokens)):
+    if (limit := _context_length(model)) and len(tokens) > limit:
         raise ValueError(
             f"the prompt has {len(tokens):,} tokens, but the model's context is {limit:,}"
         )
@@ -59,7 +60,7 @@ def from_arrays(
     media = [token in media_ids for token in tokens]
     for start, end in _filler_spans(tokens, arrays):
         media[start:end] = [True] * len(media[start:end])
-    return ModelInput(tokens, arrays, media_ids, media)
+    return ModelInput(tokens, arrays, media_ids, media, limit and limit - len(tokens))
 
 
 def from_messages(

@@ -49,6 +49,7 @@ class Spellings:
             token: _spell(name, pair[len(lead) :])
             for (token, name), pair in zip(names.items(), pairs)
         }
+        self._made_of: dict[str, frozenset[int]] = {}
         spaced = tokenizer.encode("a a", add_special_tokens=False)[-1]
         self._drops_space = self[spaced].startswith(b" ") and decode([[spaced]])[0][:1] != " "
 
@@ -66,6 +67,14 @@ class Spellings:
     def containing(self, text: str) -> frozenset[int]:
         part = text.encode()
         return frozenset(token for token, spelling in self._bytes.items() if part in spelling)
+
+    def made_of(self, marks: str) -> frozenset[int]:
+        """The tokens that hold one of these characters, and nothing else but spaces."""
+        if marks not in self._made_of:
+            allowed, wanted = {*marks, " "}, set(marks) - {" "} or {" "}
+            spelt = ((token, set(self.show(token))) for token in self.letterless)
+            self._made_of[marks] = frozenset(t for t, s in spelt if s <= allowed and s & wanted)
+        return self._made_of[marks]
 
     @cached_property
     def newlines(self) -> frozenset[int]:

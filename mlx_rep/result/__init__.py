@@ -8,6 +8,22 @@ from mlx_rep.result.display import Drawable
 from mlx_rep.result.trace import Trace
 
 
+@dataclass(frozen=True)
+class Doubt:
+    """Something about an answer that couldn't be settled, and that a person should look at.
+
+    `kind` is "loop", "repeat" or "length", and from `read` also "unread", "dropped" or
+    "text-layer". `text[start:end]` is the place. `box`, where it is known, is the left, top, right
+    and bottom on the page as it was given, in fractions of its width and height.
+    """
+
+    kind: str
+    message: str
+    start: int
+    end: int
+    box: tuple[float, float, float, float] | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result(Drawable):
     """One answer. In Jupyter it draws itself; with `trace=True`, token by token.
@@ -31,6 +47,7 @@ class Result(Drawable):
     source: str | None = None
     page: int | None = None
     error: str | None = None
+    doubts: list[Doubt] = field(default_factory=list, hash=False)
     trace: Trace | None = field(default=None, repr=False, compare=False)
 
     @property

@@ -17,7 +17,7 @@ DTYPES = Choice(("auto", "checkpoint", "float32", "float16", "bfloat16"))
 
 PRESETS: dict[str, dict[str, Any]] = {
     "ocr": {"repetition_penalty": 1.0, "on_loop": "rewind"},
-    "caption": {"repetition_penalty": 1.1, "on_loop": "stop"},
+    "caption": {"repetition_penalty": 1.1, "on_loop": "stop", "loop_horizon": 0},
     "creative": {
         "temperature": 0.9,
         "min_p": 0.05,
@@ -152,6 +152,12 @@ class Settings:
     on_loop: str = _field(
         GUARDS, "rewind", Choice(("rewind", "stop", "off")), "What to do when the text loops."
     )
+    loop_horizon: int = _field(
+        GUARDS,
+        4096,
+        Integer(0),
+        "A repeat is a loop once it has run for this many tokens; 0 acts early, without proof.",
+    )
     stop: tuple[str, ...] = _field(
         GUARDS, (), Strings(), "Strings that end the answer, and are left out of it."
     )
@@ -251,6 +257,7 @@ def active_guards(settings: Settings) -> list[str]:
         n
         for n in were_set(settings, *group(GUARDS))
         if getattr(settings, n) not in ("off", (), False)
+        and not (n == "loop_horizon" and settings.on_loop == "off")
     ]
 
 

@@ -7,20 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlx_rep import Sampler, Settings
-from mlx_rep.guards.guard import MAX_REWINDS
 from tests import tiny
-from tests.tiny import Recorder, Script, picture
-
-LINE = "The gate is shut.\n"
-
-
-def say(vlm, *texts, **fields):
-    """Stream a scripted answer, check the stream's promises, and return the result."""
-    chunks = list(vlm.stream("Hi", logits_processors=[Script(vlm, *texts)], **fields))
-    result = chunks[-1].result
-    assert "".join(chunk.text for chunk in chunks) == result.text
-    assert not any("\ufffd" in chunk.text for chunk in chunks)
-    return result
+from tests.tiny import Recorder, Script, picture, say
 
 
 def test_text_keeps_markup_and_whole_characters_but_not_the_end_token(vlm):
@@ -40,32 +28,6 @@ def test_the_token_limit_leaves_no_half_character(vlm, limit, text):
 def test_a_stop_string_may_span_tokens_and_is_left_out(vlm):
     result = say(vlm, "one two three four", stop=["our", "o thr"])
     assert (result.text, result.finish_reason) == ("one tw", "stop")
-
-
-def test_stop_keeps_one_copy(vlm):
-    result = say(vlm, "Note\n" + LINE * 99, on_loop="stop")
-    assert (result.text, result.finish_reason, result.rewinds) == ("Note\n" + LINE, "loop", 0)
-
-
-def test_rewind_bans_the_start_of_the_second_copy_and_goes_on(vlm):
-    result = say(vlm, LINE * 99, LINE + "Go round.")
-    assert (result.text, result.finish_reason, result.rewinds) == (LINE + "Go round.", "stop", 1)
-    assert result.discarded_tokens > 100
-
-
-def test_a_leader_is_rewound_to_its_first_copy(vlm):
-    assert say(vlm, "Index" + " ." * 400, "Index 12").text == "Index 12"
-
-
-def test_bans_add_up_and_rewinds_are_bounded(vlm):
-    marks, limit = ".-*+=~#&%/", MAX_REWINDS["filler"]
-    result = say(vlm, *("Index" + f" {mark}" * 400 for mark in marks))
-    assert (result.finish_reason, result.rewinds) == ("loop", limit)
-    assert result.text == "Index " + marks[limit]
-
-
-def test_off_lets_a_loop_run(vlm):
-    assert say(vlm, LINE * 99, on_loop="off").text == LINE * 99
 
 
 def test_until_it_fires_the_guard_changes_nothing(vlm):
@@ -105,12 +67,15 @@ def test_streams_keep_their_promises_through_rewinds_stops_and_bans(
     rng, scripts, text = random.Random(seed), [], ""
     for _ in range(4):
         text = text[: rng.randrange(12)] + "".join(rng.choices(PIECES, k=14))
-        scripts.append(text + rng.choice(["", " ......" * 90]))
+        scripts.append(text + rng.choice(["", " ......" * 90, " 中ab" * rng.choice([40, 200])]))
     fields = {"stop": stops, "ban_strings": bans, "on_loop": on_loop, "max_tokens": 250}
+    fields |= {} if on_loop == "off" else {"loop_horizon": rng.choice([0, 200, 300])}
     result = say(vlm, *scripts, **fields)
     assert not any(stop in result.text for stop in stops)
     assert not any(ban.casefold() in result.text.casefold() for ban in bans)
     assert vlm.processor.tokenizer.decode(result.tokens).startswith(result.text)
+    assert len(result.tokens) <= 250
+    assert all(0 <= doubt.start <= doubt.end <= len(result.text) for doubt in result.doubts)
 
 
 def test_ctrl_c_gives_the_text_so_far(vlm):

@@ -1,14 +1,19 @@
 import random
+import textwrap
 
 import pytest
 
 from mlx_rep import Settings
 from mlx_rep.guards.guard import Guard
+from tests.guards import kinds
 
 
 def push(guard, *tokens):
     """What each token releases, or its cut."""
-    return [guard.push(t.encode() if isinstance(t, str) else t) or guard.release() for t in tokens]
+    return [
+        guard.push(t.encode() if isinstance(t, str) else t) or guard.stream.release()
+        for t in tokens
+    ]
 
 
 def test_only_what_a_stop_string_might_remove_is_held_back():
@@ -18,7 +23,8 @@ def test_only_what_a_stop_string_might_remove_is_held_back():
 
 def test_only_a_forming_repeat_is_held_back():
     guard = Guard(Settings(on_loop="stop"))
-    assert push(guard, "abc", "d", "ab", "c", "x") == ["abc", "d", "", "", "abcx"]
+    shown = push(guard, "one two", " three", " one", " two", " four", " five")
+    assert shown == ["one", " two", " three", "", "", " one two four"]
 
 
 def test_half_a_character_is_never_released():
@@ -47,25 +53,77 @@ def test_where_a_match_begins_in_released_text_the_completing_token_is_banned():
 
 @pytest.mark.parametrize("garbled", [[], ["Mind the foot\n"]])
 def test_two_lines_in_irregular_turns_are_ended(garbled):
-    rng, guard = random.Random(0), Guard(Settings(on_loop="stop"))
+    rng, guard = random.Random(0), Guard(Settings("caption"))
     turns = ["Left foot first\n", "Mind the gap\n"]
     shown = ""
     for line in turns + rng.choices(turns, k=65) + garbled + rng.choices(turns, k=65):
         if guard.push(line.encode()):
             break
-        shown += guard.release()
-    assert shown + guard.release(everything=True) == guard.transcript.text == "".join(turns)
+        shown += guard.stream.release()
+    assert shown + guard.stream.release(everything=True) == guard.transcript.text == "".join(turns)
 
 
 def test_rows_of_bare_numbers_may_recur_for_long():
-    rng, guard = random.Random(0), Guard(Settings())
+    rng, guard = random.Random(0), Guard(Settings(loop_horizon=0))
     assert not any(guard.push(row) for row in rng.choices([b"0,1\n", b"1,1\n", b"0,0\n"], k=1500))
 
 
-def test_a_relapse_is_caught_sooner_and_the_third_loop_of_words_ends_the_answer():
-    guard, cuts = Guard(Settings()), []
-    for word in ("Field", "Entry", "Point"):
+def test_without_proof_a_relapse_is_caught_sooner_and_ends_the_answer():
+    guard, cuts = Guard(Settings(loop_horizon=0)), []
+    for word in ("Field", "Entry"):
         lines = (f"{word} {n} has the same value as before\n".encode() for n in range(1, 99))
         cuts.append(next(filter(None, map(guard.push, lines))))
-    assert [cut.finish_reason for cut in cuts] == [None, None, "loop"]
+    assert [cut.finish_reason for cut in cuts] == [None, "loop"]
     assert len(cuts[0].discarded) > 1000 > 600 > len(cuts[1].discarded)
+
+
+def play(text, **fields):
+    """Three characters stand for a token."""
+    guard = Guard(Settings(max_tokens=10**6, **fields))
+    pieces = (text[at : at + 3].encode() for at in range(0, len(text), 3))
+    return guard, next(filter(None, map(guard.push, pieces)), None)
+
+
+@pytest.mark.parametrize("piece", kinds.RUNAWAYS.values(), ids=kinds.RUNAWAYS)
+def test_text_that_says_nothing_new_is_cut_after_its_opening(piece):
+    guard, cut = play(kinds.written(piece, 20_000))
+    assert cut.cause == "loop"
+    assert guard.transcript.text.startswith(kinds.OPENING)
+    assert len(guard.transcript.text) < 4000
+
+
+@pytest.mark.parametrize("piece", kinds.HONEST.values(), ids=kinds.HONEST)
+def test_dull_text_that_stays_new_is_never_cut(piece):
+    guard, cut = play(kinds.written(piece, 20_000))
+    assert (cut, guard.doubts("stop")) == (None, [])
+
+
+@pytest.mark.parametrize("piece", kinds.RUNAWAYS.values(), ids=kinds.RUNAWAYS)
+def test_a_repeat_that_ends_within_the_horizon_is_kept_and_released(piece):
+    text = kinds.written(piece, 5000) + "\nWitnessed by Quentin Zybrowski, "
+    guard, cut = play(text)
+    assert cut is None
+    assert len(guard.stream.release()) > len(text) - 20
+
+
+PASSAGE = (
+    "The ferry leaves the north quay at dawn and calls at both islands before it turns for home, "
+    "unless the wind stands above force six, when the master may wait in harbour or land his "
+    "passengers wherever he thinks it safe to do so.\n"
+)
+REFRAIN = "".join(f"{line.strip().capitalize()}\n" for line in textwrap.wrap(PASSAGE, 36))
+
+
+@pytest.mark.parametrize(
+    ("text", "doubted"),
+    [
+        (PASSAGE + "Fares are paid on board.\n" + PASSAGE, [PASSAGE]),
+        (PASSAGE * 3, [PASSAGE * 2]),
+        (f"First verse\n{REFRAIN}Second one\n{REFRAIN}", []),
+        ("| Room charge | standard double | 129.00 |\n" * 30, []),
+    ],
+)
+def test_a_long_passage_said_again_is_kept_and_doubted(text, doubted):
+    guard, cut = play(text)
+    assert cut is None
+    assert [text[d.start : d.end] + ".\n" for d in guard.doubts("stop")] == doubted

@@ -1,0 +1,60 @@
+"""Suspicions about a text. They are quick and generous, since a suspicion changes no token."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from mlx_rep.guards.loops import LoopWatch, aligned
+from mlx_rep.guards.novelty import Novelty, Run
+
+_NOTICEABLE = 160
+# How long a run with no period may get: in characters, and as a multiple of what it quotes.
+_PATIENCE, _AFTER_A_LOOP = (1500, 8), (500, 4)
+# True text may well end in old words, so this much of a run stays unless a sentence repeats sooner.
+_GRACE = 300
+_BREAKS = [re.compile(r"(?<=\n)"), re.compile(r"(?<=\S)(?=\s)")]
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """The text says nothing new from `start` to its end. Places are in characters."""
+
+    start: int
+    is_ripe: bool  # It has outrun the patience of `loop_horizon=0`.
+    second_copy: int  # Where a cut belongs.
+    period: int | None = None
+
+
+class Detectors:
+    """`earliest_cut` is the first place at which any later suspicion could want a cut."""
+
+    def __init__(self, text: str, impatient: bool) -> None:
+        self._cycles, self._novelty = LoopWatch(has_looped=impatient), Novelty()
+        self._characters, self._copies = _AFTER_A_LOOP if impatient else _PATIENCE
+        self.length = self.earliest_cut = 0
+        self._add(text)
+
+    def examine(self, text: str) -> Suspicion | None:
+        """`text` goes on from the text of the last call."""
+        self._add(text[self.length :])
+        (loop, cycle_start), run = self._cycles.look(), self._novelty.run
+        self.earliest_cut = start = min(cycle_start, run.start)
+        if loop:  # It comes first, so that a cycle at the end of a dull table costs only itself.
+            return Suspicion(loop.start, True, aligned(loop, text).start, loop.period)
+        if len(text) - run.start >= max(self._characters, self._copies * run.variety):
+            return Suspicion(run.start, True, _cut_in(run, text))
+        return Suspicion(start, False, start) if len(text) - start >= _NOTICEABLE else None
+
+    def _add(self, piece: str) -> None:
+        self._cycles.add(piece)
+        self._novelty.add(piece)
+        self.length += len(piece)
+
+
+def _cut_in(run: Run, text: str) -> int:
+    latest = run.start + _GRACE
+    if run.first_copy is not None and run.first_copy <= latest:
+        return run.first_copy
+    breaks = (pattern.search(text, latest, latest + _GRACE // 2) for pattern in _BREAKS)
+    return next((found.start() for found in breaks if found), latest)

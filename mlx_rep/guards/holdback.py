@@ -1,0 +1,25 @@
+"""What a stream may show."""
+
+from mlx_rep.guards.transcript import Transcript
+
+
+class HoldBack:
+    """Gives out the text that nothing can remove any more, and none past `limit` tokens."""
+
+    def __init__(self, transcript: Transcript, limit: int) -> None:
+        self._transcript, self._limit = transcript, limit
+        self.released = self._safe = 0
+
+    def allow(self, length: int) -> None:
+        offsets = self._transcript.offsets
+        self._safe = min(length, offsets[min(self._limit, len(offsets) - 1)])
+
+    def release(self, everything: bool = False) -> str:
+        text = self._transcript.text
+        fresh = text[self.released : len(text) if everything else self._safe]
+        self.released += len(fresh)
+        return fresh
+
+    @property
+    def tokens_held(self) -> int:
+        return len(self._transcript) - self._transcript.tokens_for(self.released)

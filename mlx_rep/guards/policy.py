@@ -1,0 +1,89 @@
+"""When a suspicion is a loop, and what to do about it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from mlx_rep.guards.detectors import Suspicion
+from mlx_rep.guards.transcript import Transcript
+from mlx_rep.settings import Settings
+
+# Backing out of a filler mostly cures it. After a second loop of words a model only invents.
+MAX_REWINDS = {"filler": 8, "words": 1}
+_FILLER_COPIES = 3
+# A short unit with no letter or digit, such as a dot leader. With a line break it is a table's row.
+_FILLER = re.compile(r"(?:[^\w\n]|_){1,8}|\s{1,8}")
+_ENDS_A_SENTENCE = re.compile(r"(?<=\w)[.!?…。]")
+_PIECES = re.compile(r"[^\W\d]+|[^\w\s]")
+_SAMPLE = 400
+
+
+class Remedy(NamedTuple):
+    """Keep the text up to `place`. `kind` is that of the rewind, or None to end the answer."""
+
+    place: int
+    kind: str | None
+    filler: str = ""
+
+
+class LoopPolicy:
+    """`context_end` is the count of tokens that fills the model's context, if that is known."""
+
+    def __init__(self, settings: Settings, context_end: int | None) -> None:
+        self._horizon, self._context_end = settings.loop_horizon, context_end
+        self._rewinds_left = Counter(MAX_REWINDS if settings.on_loop == "rewind" else {})
+        self._proven: set[frozenset[str]] = set()
+        self._fillers: list[str] = []
+        self.is_impatient = False
+
+    def is_loop(self, suspicion: Suspicion, transcript: Transcript) -> bool:
+        """Honest repetition ends, so a repeat that reaches the horizon is a loop."""
+        if not suspicion.is_ripe:
+            return False
+        start, now = transcript.tokens_for(suspicion.start), len(transcript)
+        return (
+            now - start >= self._horizon
+            or start < (self._context_end or 0) <= now
+            or (bool(self._proven) and _likeness(suspicion, transcript.text) in self._proven)
+        )
+
+    def remedy(self, loop: Suspicion, text: str) -> Remedy:
+        self._proven.add(_likeness(loop, text))
+        first_copy = loop.start - (loop.period or 0)
+        unit = text[first_copy : loop.start]
+        kind = "filler" if _FILLER.fullmatch(unit) else "words"
+        if not self._rewinds_left[kind]:
+            return Remedy(loop.second_copy, None)
+        self._rewinds_left[kind] -= 1
+        if kind == "words":
+            self.is_impatient = not self._horizon
+            return Remedy(loop.second_copy, kind)
+        # It goes wrong with its first copy: stopped at the second, a model changes the spacing.
+        self._fillers.append(unit)
+        return Remedy(first_copy + bool(_ENDS_A_SENTENCE.match(text, first_copy)), kind, unit)
+
+    def earliest_cut(self, text: str, second_copy: int) -> int:
+        """How far before a second copy a remedy could reach."""
+        if self._rewinds_left["filler"]:
+            for start in range(max(second_copy - 8, 0), second_copy):
+                if _FILLER.fullmatch(text, start, second_copy):
+                    return start
+        return second_copy
+
+    def filler_overrun(self, text: str, piece: str) -> str:
+        """The filler that has looped before, if `piece`, the text's end, is too much more of it."""
+        for unit in self._fillers:
+            spacing = "" if unit.isspace() else " "  # Other spacing is still the same filler.
+            marks, more = unit.replace(spacing, ""), piece.replace(spacing, "")
+            before = text[-len(piece) - 64 : -len(piece)].replace(spacing, "")
+            if more and set(more) <= set(marks) and before.endswith(marks * _FILLER_COPIES):
+                return unit
+        return ""
+
+
+def _likeness(suspicion: Suspicion, text: str) -> frozenset[str]:
+    """The words and marks that a repeat is made of, whatever their order and its numbers."""
+    sample = text[max(suspicion.start, len(text) - max(_SAMPLE, 2 * (suspicion.period or 0))) :]
+    return frozenset(_PIECES.findall(sample)[1:-1] or sample)  # The outermost may be cut.
