@@ -1,6 +1,6 @@
 """Stop vision-language models from repeating themselves without corrupting what they read.
 
-The names in `__all__` are the public API. Every submodule is private.
+The names in `__all__`, and those of `mlx_rep.compat`, are the public API. The rest is private.
 """
 
 from importlib import import_module as _import_module
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from mlx_rep.processors.sequences import DRY, NoRepeatNGram
     from mlx_rep.processors.window import PenaltyWindow
     from mlx_rep.result import Chunk, Comparison, Doubt, Result
+    from mlx_rep.result.document import Document
     from mlx_rep.sampling.sampler import Sampler
     from mlx_rep.sampling.steps import XTC, MinP, Temperature, TopK, TopNSigma, TopP, Typical
     from mlx_rep.settings import Settings
@@ -40,6 +41,7 @@ _HOMES = {
     "processors.sequences": ["DRY", "NoRepeatNGram"],
     "processors.window": ["PenaltyWindow"],
     "result": ["Chunk", "Comparison", "Doubt", "Result"],
+    "result.document": ["Document"],
     "sampling.sampler": ["Sampler"],
     "sampling.steps": ["XTC", "MinP", "Temperature", "TopK", "TopNSigma", "TopP", "Typical"],
     "settings": ["Settings"],
@@ -49,7 +51,7 @@ _HOMES = {
 }
 
 __all__ = [
-    "DRY", "VLM", "XTC", "BanTokens", "Chain", "Chat", "Chunk", "Comparison", "Doubt",
+    "DRY", "VLM", "XTC", "BanTokens", "Chain", "Chat", "Chunk", "Comparison", "Document", "Doubt",
     "LogitBias", "LogitProcessor", "Loop", "MaskedRepetitionContext", "MinP", "NoRepeatNGram",
     "PenaltyWindow", "RepetitionContext", "Result", "Sampler", "Settings", "Temperature",
     "TokenIterator", "TopK", "TopNSigma", "TopP", "Typical", "as_logits_processor", "find_loop",

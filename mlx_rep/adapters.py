@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import copy
+import inspect
+import traceback
 import warnings
+from itertools import islice
 from typing import Any
 
 import mlx.core as mx
@@ -41,16 +44,21 @@ def hooks(
     generate(model, processor, prompt, images, **hooks(model, processor, repetition_penalty=1.2))
     ```
 
+    Hooks have no loop guard, and since they spare digits and markup they can loop where mlx-vlm's
+    own penalty would stop. `mlx_rep.compat` has the guard.
+
     There is a `sampler` among them only if you set a sampling field. `prompt`, the whole prompt's
     token ids, is needed after a prompt-cache hit, and by settings that ask where the prompt ends.
     """
     settings = resolve(settings, fields)
     speedups = [n for n in were_set(settings, *group(SPEED)) if getattr(settings, n) != "off"]
-    if refused := active_guards(settings) + were_set(settings, *group(PROMPT)) + speedups:
+    ours = were_set(settings, *group(PROMPT), "json_schema", "eos_tokens")
+    if refused := active_guards(settings) + ours + speedups:
         origin = f" (see preset {settings.preset!r})" if settings.preset else ""
         raise ValueError(
             f"hooks cannot honour {', '.join(refused)}{origin}. "
-            "Use VLM(model, processor).generate, which wraps the model that you have loaded"
+            "Import generate from mlx_rep.compat, or use VLM(model, processor).generate, "
+            "which wraps the model that you have loaded"
         )
     if prompt is None and (settings.min_tokens or not settings.penalize_prompt):
         name = "min_tokens" if settings.min_tokens else "penalize_prompt=False"
@@ -88,6 +96,12 @@ class _Hook:
         self._prompt = None if prompt is None else np.array(as_row(prompt, "prompt"))
 
     def __call__(self, tokens: Tokens, logits: mx.array) -> mx.array:
+        if _is_speculating():
+            warnings.warn(
+                "with a draft_model, mlx-vlm calls no logits processor after the first token; "
+                "mlx_rep.compat has drafts that do",
+                stacklevel=2,
+            )
         chain = self._chain.clone()
         resume(chain, self._history(as_row(tokens, "tokens")))
         return chain.process(logits)
@@ -102,6 +116,13 @@ class _Hook:
         length = self._prompt.size
         mask = mx.arange(length + generated.size) < length if self._mask_prompt else None
         return PenaltyWindow(mx.array(self._prompt), generated, mask)
+
+
+def _is_speculating() -> bool:
+    """mlx-vlm tells a hook nothing, but its loop is among the hook's callers."""
+    frames = (frame for frame, _ in islice(traceback.walk_stack(inspect.currentframe()), 6))
+    loops = (f for f in frames if f.f_globals.get("__name__", "").startswith("mlx_vlm."))
+    return any(frame.f_locals.get("draft_model") is not None for frame in loops)
 
 
 def _overlap(prompt: np.ndarray, tokens: np.ndarray) -> int:

@@ -21,7 +21,8 @@ from mlx_rep.models.model import Model
 from mlx_rep.models.preparing import ModelInput, from_arrays
 from mlx_rep.models.runner import Runner
 from mlx_rep.models.token_classes import configured_end_ids
-from mlx_rep.processors.window import Mask, Tokens, as_mask
+from mlx_rep.processors.chain import Chain
+from mlx_rep.processors.window import Mask, PenaltyWindow, Tokens, as_mask
 from mlx_rep.sampling.sampler import Sampler
 from mlx_rep.settings import FIELDS, MEMORY, Settings, active_guards, group, resolve
 from mlx_rep.vlm import VLM, load
@@ -57,7 +58,7 @@ class TokenIterator:
         messages = to_messages(prompt, images, settings)
         vlm = vlm_or_name if isinstance(vlm_or_name, VLM) else load(vlm_or_name)
         model = Model(vlm.model, vlm.processor)
-        request = Request(model, settings, logits_processors, sampler)
+        request = Request(model, settings, logits_processors, sampler).alone()
         source = model.prepare(messages, settings)
         parts = request.sequence(source), request.runner(source), request.drafter(source)
         self._start(source, Answer(*parts, settings.max_tokens))
@@ -76,7 +77,8 @@ class TokenIterator:
     ) -> TokenIterator:
         """Iterate over a bare mlx-vlm model. `inputs` is the rest of what its processor gave.
 
-        `mask` flags prompt positions to exempt, besides the media found. By default it is greedy.
+        `mask` flags prompt positions to exempt, besides the media found and any mask that a
+        processor was given with `prompt` for these tokens. By default it is greedy.
         """
         fields = {name: inputs.pop(name) for name in [*group(MEMORY), "draft"] if name in inputs}
         if stray := sorted(inputs.keys() & {*FIELDS, "preset", "settings"}):
@@ -87,6 +89,8 @@ class TokenIterator:
         flags: Any = source.media
         if mask is not None:
             flags = (as_mask(mask, len(flags)) | mx.array(flags)).tolist()
+        for _, stage in Chain(*logits_processors or ()).stages():
+            flags = _with_mask_of(getattr(stage, "last_prompt", None), source.tokens, flags)
         settings = Settings(max_tokens=max_tokens, **fields)
         processors, end = logits_processors or (), frozenset(configured_end_ids(model))
         sequence = Sequence(
@@ -111,6 +115,12 @@ class TokenIterator:
             self.finish_reason = self._answer.sequence.finish_reason
             raise StopIteration
         return token
+
+
+def _with_mask_of(prompt: PenaltyWindow | None, tokens: list[int], flags: list[bool]) -> Any:
+    if prompt is None or prompt.mask is None or prompt.tokens.tolist() != tokens:
+        return flags
+    return (prompt.mask | mx.array(flags)).tolist()
 
 
 def _tokens(answer: Answer) -> Iterator[int]:

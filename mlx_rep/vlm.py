@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache, partial
 from typing import Any
-
-from PIL import Image
 
 from mlx_rep.chat import Chat
 from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.conversation import Conversation
 from mlx_rep.engine.guarded import GuardedAnswer, ask, drain
 from mlx_rep.engine.request import Request
-from mlx_rep.inputs.documents import PageRanges, expand, pictures_of
+from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources, to_messages
-from mlx_rep.inputs.sources import describe
+from mlx_rep.inputs.sources import as_path
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.loading import load_pair
 from mlx_rep.models.model import Model
+from mlx_rep.models.origin import Origin
 from mlx_rep.models.runner import Runner
+from mlx_rep.reading.page import reading_settings
 from mlx_rep.result import Chunk, Comparison, Result
+from mlx_rep.result.document import Document
+from mlx_rep.runs.documents import document_of
+from mlx_rep.runs.planning import files_in
+from mlx_rep.runs.run import Run
+from mlx_rep.runs.work import Order, Reading, Work
 from mlx_rep.settings import DEFAULT_DPI, DEFAULT_MODEL, PROMPT, Settings, group, resolve
-from mlx_rep.settings.kinds import Integer
+from mlx_rep.settings.kinds import Integer, Switch
 
 
 def load(
@@ -43,7 +46,8 @@ def load(
     everywhere else.
     """
     adapter = None if adapter_path is None else os.fspath(adapter_path)
-    return VLM(*load_pair(os.fspath(name_or_folder), adapter, revision, trust_remote_code, dtype))
+    origin = Origin(os.fspath(name_or_folder), revision, adapter, dtype)
+    return VLM(*load_pair(origin, trust_remote_code))
 
 
 class VLM:
@@ -98,16 +102,52 @@ class VLM:
         sampler: SampleFunction | None = None,
         pages: str | Iterable[int] | None = None,
         dpi: int = DEFAULT_DPI,
+        output: str | os.PathLike[str] | None = None,
+        redo: str | None = None,
         **fields: Any,
     ) -> Iterator[Result]:
-        """One result for each image, PDF page or TIFF page, lazily. A folder stands for its files.
+        """One result for each image or page, in order and lazily. A folder stands for its files.
 
-        An input that fails gives a warning and a result with an `error`; the rest go on.
+        An input that fails gives a warning and a result with an `error`; the rest go on. With
+        `output`, a results file, each is saved as it finishes, and those that the file has are not
+        read again. `redo="doubtful"` reads only its pages with an error or a doubt.
         """
-        request = self._request(resolve(settings, fields), logits_processors, sampler)
-        # A fault in the prompt or the settings should raise now, not fail every input.
-        ask(request, prompt, Image.new("RGB", (512, 32)))
-        return self._each(prompt, images, request, PageRanges(pages), Integer(1).check("dpi", dpi))
+        shape = PageRanges(pages), Integer(1).check("dpi", dpi), None
+        order = Order(prompt, resolve(settings, fields), *shape, logits_processors, sampler)
+        return self._run(order, images, output, redo)
+
+    def read(
+        self,
+        source: Images,
+        settings: Settings | None = None,
+        *,
+        prompt: Prompt | None = None,
+        pages: str | Iterable[int] | None = None,
+        dpi: int | None = None,
+        check_page: bool = True,
+        output: str | os.PathLike[str] | None = None,
+        redo: str | None = None,
+        **fields: Any,
+    ) -> Document:
+        """A PDF, a picture or a folder as Markdown, with the reading checked against each page.
+
+        By default it has the `ocr` preset, the model's own prompt and image size, and as many
+        tokens as the context allows. `output` and `redo` are as in `generate_each`.
+        """
+        order = Order(
+            prompt,
+            reading_settings(resolve(settings, fields)),
+            PageRanges(pages),
+            None if dpi is None else Integer(1).check("dpi", dpi),
+            Reading(Switch().check("check_page", check_page)),
+        )
+        sources, runs = list(as_sources(source)), [order.identity(Origin.of(self.model))]
+        if output is not None or all(map(as_path, sources)):
+            files_in(sources)  # A wrong path is the caller's error, not a page's.
+            return document_of(list(self._run(order, sources, output, redo)), runs)
+        read = [(page, one) for one in sources for page in self._run(order, one, output, redo)]
+        held = {id(page): one for page, one in read if not as_path(one)}
+        return document_of([page for page, _ in read], runs, held)
 
     def chat(
         self,
@@ -146,18 +186,13 @@ class VLM:
         sampler: SampleFunction | None = None,
         predicted: str | None = None,
     ) -> Request:
-        return Request(Model(self.model, self.processor), settings, processors, sampler, predicted)
+        model = Model(self.model, self.processor)
+        return Request(model, settings, processors, sampler, predicted).alone()
 
-    def _each(
-        self, prompt: Prompt, images: Images, request: Request, ranges: PageRanges, dpi: int
+    def _run(
+        self, order: Order, images: Images, output: str | os.PathLike[str] | None, redo: str | None
     ) -> Iterator[Result]:
-        for source in (file for given in as_sources(images) for file in expand(given)):
-            for page, picture in pictures_of(source, ranges, dpi):
-                try:
-                    if isinstance(picture, Exception):
-                        raise picture
-                    result = drain(ask(request.afresh(), prompt, picture).chunks())
-                except Exception as error:
-                    result = Result(error=str(error) or type(error).__name__)
-                    warnings.warn(str(result.error), stacklevel=2)
-                yield replace(result, source=describe(source), page=page)
+        work = Work(order, Model(self.model, self.processor))
+        if output is None and redo is None:
+            return work.results(images)
+        return Run(order, Origin.of(self.model), as_sources(images), output, redo).results(work)

@@ -46,6 +46,11 @@ GRANITE_TEXT = TEXT | {
     "attention_multiplier": 0.25, "tie_word_embeddings": False,
 }  # fmt: skip
 QWEN_VISION = {"depth": 1, "embed_dim": 16, "hidden_size": 32, "num_heads": 2}
+SMALL_IDEFICS = {
+    "model_type": "idefics3",
+    "image_token_id": 49190,
+    "vision_config": VISION | {"model_type": "idefics3", "image_size": 32, "patch_size": 8},
+}
 # No config makes these small, so their families are given text alone.
 FIXED_TOWERS = {"unlimited_ocr": ["sam_model"], "gemma3n": ["vision_tower", "audio_tower"]}
 
@@ -251,13 +256,7 @@ def save_checkpoint(folder, tied=False, **text):
     text = (
         TEXT | {"model_type": "llama", "vocab_size": 49280, "max_position_embeddings": 4096} | text
     )
-    config = {
-        "model_type": "idefics3",
-        "image_token_id": 49190,
-        "tie_word_embeddings": tied,
-        "text_config": text,
-        "vision_config": VISION | {"model_type": "idefics3", "image_size": 32, "patch_size": 8},
-    }
+    config = SMALL_IDEFICS | {"tie_word_embeddings": tied, "text_config": text}
     (folder / "config.json").write_text(json.dumps(config))
     weights = dict(tree_flatten(build(config).parameters()))
     if tied:
@@ -320,10 +319,10 @@ class Recorder:
 class Scripted:
     """A real language model that is made to say a text: its logits follow the cache's position.
 
-    Once it has been fed a token that is off the script, it prefers the end token.
+    Once it has been fed a token that is off every script, it prefers the end token.
     """
 
-    def __init__(self, vlm, text):
+    def __init__(self, vlm, *texts):
         self.vlm = copy.copy(vlm)
         self.vlm.model = copy.copy(vlm.model)
         self.vlm.model.model_path = None
@@ -331,7 +330,7 @@ class Scripted:
         self.vlm.model.config.text_config.max_position_embeddings = 10**6
         self.language, self.end = vlm.model.language_model, vlm.processor.tokenizer.eos_token_id
         self.vlm.model.language_model = self
-        self.script, self.fed, self.start = classes(vlm).encode(text), [], 0
+        self.scripts, self.fed, self.start = list(map(classes(vlm).encode, texts)), [], 0
 
     def __getattr__(self, name):
         return getattr(self.language, name)
@@ -344,17 +343,19 @@ class Scripted:
         new = [] if inputs_embeds is not None else inputs[0].tolist()
         self.fed[max(at - self.start, 0) :] = new
         counts = range(len(self.fed) - max(len(new), 1) + 1, len(self.fed) + 1)
-        good = common_length(self.fed, self.script)
         logits = np.full((len(counts), self.language.vocab_size), -20, np.float32)
         logits[:, self.end] = 0
-        for row, count in enumerate(counts):
-            if count <= good and count < len(self.script):
-                logits[row, self.script[count]] = 30
+        for rank, script in reversed(list(enumerate(self.scripts))):
+            good = common_length(self.fed, script)
+            for row, count in enumerate(counts):
+                if count <= good and count < len(script):
+                    logits[row, script[count]] = 50 - 10 * rank
         return LanguageModelOutput(logits=mx.array(logits)[None])
 
 
-def scripted(vlm, text):
-    return Scripted(vlm, text).vlm
+def scripted(vlm, *texts):
+    """It follows the first of these texts that is still open."""
+    return Scripted(vlm, *texts).vlm
 
 
 def say(vlm, *texts, **fields):

@@ -1,26 +1,17 @@
 """How far a reading is from a page's known text."""
 
 import re
+import unicodedata
 from collections import Counter
 
-from rapidfuzz.distance import Levenshtein
-
-_MARKUP = re.compile(r"</?[A-Za-z_][\w+#-]*>|<[\w/]*$")
-_LEADERS = re.compile(r"(?:[._…] ?){3,}")
+_MARKUP = re.compile(r"</?[A-Za-z_][\w+#-]*>")
 
 
-def plain(text: str) -> str:
-    return " ".join(_LEADERS.sub(" ", _MARKUP.sub(" ", text)).split())
+def words(text: str) -> Counter:
+    return Counter(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).lower()))
 
 
 def error(reading: str, truth: str) -> float:
-    """Edit distance over the longer length: 0 is perfect and 1 has nothing right."""
-    return Levenshtein.normalized_distance(plain(reading), plain(truth))
-
-
-def numbers(text: str) -> list[str]:
-    return re.findall(r"(?<![\w-])\d+(?![\w-])", plain(text))
-
-
-def numbers_read(reading: str, truth: str) -> int:
-    return (Counter(numbers(reading)) & Counter(numbers(truth))).total()
+    """1 - F1 over the two multisets of words: invented, doubled and missing ones all count."""
+    read, true = words(_MARKUP.sub(" ", reading)), words(truth)
+    return 1 - 2 * (read & true).total() / (read.total() + true.total() or 1)

@@ -30,6 +30,7 @@ class TokenPath:
 
     def __init__(self) -> None:
         self.tokens: list[int] = []
+        self.key = ""  # Of the prompt.
 
     def is_trimmable(self) -> bool:
         return True
@@ -66,6 +67,7 @@ class SharedModel:
     def __init__(self, model: Any, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.model, self.config, self.folder = model, model.config, folder
+        self.model_path = model.model_path
         self.guesser, self.reach, self.key = Guesser(), 6, ""
 
     @property
@@ -84,22 +86,20 @@ class SharedModel:
         self, input_ids: mx.array, pixel_values: mx.array, **inputs: Any
     ) -> Any:
         data = np.array(input_ids, np.int64).tobytes() + np.array(pixel_values).tobytes()
-        if (key := hashlib.sha256(data).hexdigest()[:20]) != self.key:
-            file = self.folder / f"{key}.npy"
-            if not file.exists():
-                encoded = self.model.get_input_embeddings(input_ids, pixel_values, **inputs)
-                mx.save(partial := str(file.with_suffix(".part.npy")), encoded.inputs_embeds)
-                Path(partial).rename(file)
-            self.key, self.prompt, self.fed = key, mx.load(str(file)), None
-            self.store = sqlite3.connect(file.with_suffix(".db"), isolation_level=None, timeout=60)
-            self.store.execute("pragma synchronous = off")
-            self.store.execute("create table if not exists best (path primary key, ids, logits)")
+        key = hashlib.sha256(data).hexdigest()[:20]
+        if not (file := self.folder / f"{key}.npy").exists():
+            encoded = self.model.get_input_embeddings(input_ids, pixel_values, **inputs)
+            mx.save(partial := str(file.with_suffix(".part.npy")), encoded.inputs_embeds)
+            Path(partial).rename(file)
+        self._turn_to(key)
         return InputEmbeddingsFeatures(inputs_embeds=self.prompt)
 
     def __call__(
         self, inputs: mx.array, *, cache: list[TokenPath], inputs_embeds: Any = None, **_: Any
     ) -> Any:
         path = cache[0].tokens
+        cache[0].key = cache[0].key or self.key
+        self._turn_to(cache[0].key)
         if inputs_embeds is None:
             for token in inputs[0].tolist():
                 self.guesser.learn(path, token)
@@ -111,6 +111,14 @@ class SharedModel:
         logits = np.full(self.config.text_config.vocab_size, -1e4, np.float32)
         logits[np.frombuffer(row[0], np.int32)] = np.frombuffer(row[1], np.float32)
         return LanguageModelOutput(logits=mx.array(logits)[None, None])
+
+    def _turn_to(self, key: str) -> None:
+        if key != self.key:
+            file = self.folder / f"{key}.npy"
+            self.key, self.prompt, self.fed = key, mx.load(str(file)), None
+            self.store = sqlite3.connect(file.with_suffix(".db"), isolation_level=None, timeout=60)
+            self.store.execute("pragma synchronous = off")
+            self.store.execute("create table if not exists best (path primary key, ids, logits)")
 
     def _compute(self, path: list[int]) -> None:
         forward = self.model.language_model

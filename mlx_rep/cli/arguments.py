@@ -6,13 +6,15 @@ import argparse
 import re
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
+from mlx_rep.cli.commands import Parser
 from mlx_rep.inputs.text_files import decode
 from mlx_rep.settings import (
     DEFAULT_DPI,
     DEFAULT_MODEL,
     DEFAULT_PROMPT,
+    DEFAULT_READER,
     DTYPES,
     FIELDS,
     PRESETS,
@@ -20,19 +22,16 @@ from mlx_rep.settings import (
     Settings,
     kinds,
 )
+from mlx_rep.settings.schemas import Schema
 
-_NEEDS = {"output": "each", "pages": "each", "dpi": "each"}
+_NEEDS = ("redo", "output"), ("overwrite", "to")
+_NEED_EACH = ("output", "each"), ("pages", "each"), ("dpi", "each")
 _EXCLUDES = {
     "each": ["image", "chat", "json", "report", "show_prompt", "predicted"],
     "chat": ["json", "report", "show_prompt", "predicted"],
     "show_prompt": ["json", "report"],
     "prompt": ["prompt_file"],
 }
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message} (see --help)")
 
 
 def flag(name: str) -> str:
@@ -71,22 +70,74 @@ def _form(kind: kinds.Kind) -> dict[str, Any]:
             return {"action": "extend", "nargs": "+", "type": _token, "metavar": "TOKEN"}
         case kinds.Subset(options):
             return {"metavar": f"{','.join(options)}|none"}
-    return {"metavar": "JSON" if isinstance(kind, kinds.Biases) else "TEXT"}
+        case kinds.Shape():
+            return {"nargs": "+", "type": int, "metavar": "N"}
+        case Schema():
+            return {"metavar": "FILE"}
+    return {"metavar": "JSON" if isinstance(kind, (kinds.Biases, kinds.JsonObject)) else "TEXT"}
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+def build_parser() -> Parser:
+    parser = Parser(
         prog="mlx-rep",
-        usage="%(prog)s [--model NAME] [--image PATH ...] [--prompt TEXT] [options]",
+        usage="%(prog)s [--model NAME] [--image PATH ...] [--prompt TEXT] [options]\n"
+        "       %(prog)s read|review|export ... (each has its own --help)",
         description="Ask a vision-language model about images, without runaway repetition.",
         allow_abbrev=False,
     )
+    _add_model(parser, DEFAULT_MODEL)
+    prompt = parser.add_argument_group(PROMPT)
+    add = prompt.add_argument
+    add("--image", action="extend", nargs="+", metavar="PATH", help="Paths or URLs; - reads stdin.")
+    _add_prompt(prompt, f"The question; <__media__> places an image. (default: {DEFAULT_PROMPT})")
+    add("--predicted", metavar="FILE", help="Text that you expect; it only speeds the answer.")
+    add("--chat", action="store_true", help="Talk, with /image PATH, /clear and /exit.")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="Print the result as one JSON object.")
+    add("--report", metavar="FILE.html", help="Write a page that shows why each token was chosen.")
+    add("--show-prompt", action="store_true", help="Print the templated prompt, and stop.")
+    add("--verbose", action="store_true", help="Print speed and peak memory on stderr.")
+
+    many = parser.add_argument_group("many files")
+    each = "Folders, pictures and PDFs: a result for each page."
+    many.add_argument("--each", action="extend", nargs="+", metavar="PATH", help=each)
+    _add_run(many, str(DEFAULT_DPI))
+    _add_settings(parser, prompt)
+    return parser
+
+
+def read_parser() -> Parser:
+    parser = Parser(
+        prog="mlx-rep read",
+        usage="%(prog)s PATH ... [--to FOLDER] [--output FILE.jsonl] [options]",
+        description="Read PDFs and pictures into Markdown, checked against each page. "
+        "By default it has the ocr preset, and as many tokens as the model's context holds.",
+        allow_abbrev=False,
+    )
+    group = parser.add_argument_group("reading")
+    add = group.add_argument
+    add("paths", nargs="+", metavar="PATH", help="PDFs, pictures and folders.")
+    add("--to", metavar="FOLDER", help="Write a .md file for each input. (default: stdout)")
+    add("--overwrite", action="store_true", help="Replace .md files that mlx-rep didn't write.")
+    add("--report", metavar="FILE.html", help="Show each page beside its text and its doubts.")
+    check = "Hold the reading against the page's ink and text layer. (default: True)"
+    add("--check-page", action=argparse.BooleanOptionalAction, default=True, help=check)
+    add("--verbose", action="store_true", help="Print speed and peak memory on stderr.")
+    _add_run(group, "the model's own size")
+    _add_model(parser, DEFAULT_READER)
+    _add_prompt(prompt := parser.add_argument_group(PROMPT), "In place of the model's own prompt.")
+    _add_settings(parser, prompt)
+    return parser
+
+
+def _add_model(parser: Parser, default: str) -> None:
     add = parser.add_argument_group("model").add_argument
     add(
         "--model",
-        default=DEFAULT_MODEL,
+        default=default,
         metavar="NAME",
-        help="A hub name or a folder. (default: %(default)s)",
+        help=f"A hub name or a folder. (default: {default})",
     )
     add("--adapter-path", metavar="FOLDER", help="LoRA weights to apply.")
     add("--revision", metavar="NAME", help="A branch, tag or commit on the hub.")
@@ -99,74 +150,56 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--preset", choices=PRESETS, help="Settings for a kind of work; flags override it.")
 
-    groups = {PROMPT: parser.add_argument_group(PROMPT)}
-    add = groups[PROMPT].add_argument
-    add("--image", action="extend", nargs="+", metavar="PATH", help="Paths or URLs; - reads stdin.")
-    add(
-        "--prompt",
-        nargs="+",
-        metavar="TEXT",
-        help=f"The question; <__media__> places an image. (default: {DEFAULT_PROMPT})",
-    )
+
+def _add_prompt(group: Any, help: str) -> None:
+    add = group.add_argument
+    add("--prompt", nargs="+", metavar="TEXT", help=help)
     add("--prompt-file", metavar="FILE", help="The prompt, in UTF-8 or UTF-16; - reads stdin.")
-    add("--predicted", metavar="FILE", help="Text that you expect; it only speeds the answer.")
-    add("--chat", action="store_true", help="Talk, with /image PATH, /clear and /exit.")
 
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="Print the result as one JSON object.")
-    add("--report", metavar="FILE.html", help="Write a page that shows why each token was chosen.")
-    add("--show-prompt", action="store_true", help="Print the templated prompt, and stop.")
-    add("--verbose", action="store_true", help="Print speed and peak memory on stderr.")
 
-    add = parser.add_argument_group("many files").add_argument
-    add(
-        "--each",
-        action="extend",
-        nargs="+",
-        metavar="PATH",
-        help="Folders, pictures and PDFs: a result for each page.",
-    )
-    add(
-        "--output",
-        metavar="FILE.jsonl",
-        help="The results file; a rerun resumes it. (default: stdout)",
-    )
-    add("--pages", metavar="1-3,7", help="The pages of each PDF or TIFF to read. (default: all)")
-    add(
-        "--dpi",
-        type=int,
-        metavar="N",
-        help=f"The resolution of PDF pages. (default: {DEFAULT_DPI})",
-    )
+def _add_run(group: Any, dpi: str) -> None:
+    add = group.add_argument
+    add("--output", metavar="FILE.jsonl", help="The results file; a rerun resumes it.")
+    add("--redo", choices=["doubtful"], help="Read again only its pages with an error or a doubt.")
+    add("--pages", metavar="1-3,7", help="The pages of each file to read. (default: all)")
+    add("--dpi", type=int, metavar="N", help=f"The resolution of PDF pages. (default: {dpi})")
 
+
+def _add_settings(parser: Parser, prompt: Any) -> None:
+    groups = {PROMPT: prompt}
     for name, field in FIELDS.items():
         if (title := field.metadata["group"]) not in groups:
             groups[title] = parser.add_argument_group(title)
         text = f"{field.metadata['help']} (default: {shown(field.default)})"
         form = _form(field.metadata["kind"])
         groups[title].add_argument(flag(name), default=argparse.SUPPRESS, help=text, **form)
-    return parser
 
 
-def parse(argv: list[str] | None) -> tuple[argparse.Namespace, Settings]:
-    """The flags, checked against each other. `prompt` is the text, or None in a bare chat."""
-    args = build_parser().parse_args(argv)
+def parse(argv: list[str], is_read: bool = False) -> tuple[argparse.Namespace, Settings]:
+    """The flags, checked against each other. `prompt` is the text, or None if there is none yet."""
+    args = (read_parser() if is_read else build_parser()).parse(argv)
+    vars(args).update(dict.fromkeys({"image", "predicted", "chat", "each"} - vars(args).keys()))
     used = {name for name, value in vars(args).items() if value is not None and value is not False}
-    for name, needed in _NEEDS.items():
+    for name, needed in _NEEDS if is_read else (*_NEEDS, *_NEED_EACH):
         if name in used and needed not in used:
             raise ValueError(f"{flag(name)} needs {flag(needed)}")
+    if args.dpi is not None:
+        kinds.Integer(1).check("--dpi", args.dpi)
     for name, others in _EXCLUDES.items():
         if name in used and (clash := used.intersection(others)):
             raise ValueError(f"{flag(name)} can't be combined with {flag(min(clash))}")
-    if "trace" in used and not used & {"json", "report"}:
-        raise ValueError("--trace needs --json or --report to show it")
-    if [*(args.image or ()), args.prompt_file, args.predicted].count("-") + args.chat > 1:
+    if "trace" in used and (is_read or not used & {"json", "report"}):
+        raise ValueError("--trace needs a single answer, and --json or --report to show it")
+    if [*(args.image or ()), args.prompt_file, args.predicted].count("-") + bool(args.chat) > 1:
         raise ValueError(
             "only one of --image -, --prompt-file -, --predicted - and --chat can read stdin"
         )
 
     fields = {name: value for name, value in vars(args).items() if name in FIELDS}
-    settings = Settings(args.preset, **({"trace": True} if args.report else {}) | fields)
+    if (schema := fields.get("json_schema")) and not schema.lstrip().startswith("{"):
+        fields["json_schema"] = _read_text(schema, "schema")
+    traced = {"trace": True} if args.report and not is_read else {}
+    settings = Settings(args.preset, **traced | fields)
     if args.predicted is not None:
         args.predicted = _read_text(args.predicted, "predicted text")
     if args.prompt_file is not None:
@@ -175,7 +208,7 @@ def parse(argv: list[str] | None) -> tuple[argparse.Namespace, Settings]:
             raise ValueError(f"the prompt file {args.prompt_file} is empty")
     elif args.prompt:
         args.prompt = " ".join(args.prompt)
-    elif not args.chat:
+    elif not args.chat and not is_read:
         args.prompt = DEFAULT_PROMPT
     return args, settings
 

@@ -22,7 +22,7 @@ _COMMANDS = "/image PATH adds an image to your next message, /clear starts over,
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     images = read_images(args.image)
-    chat = Conversation(Request(load(), settings))
+    chat = Conversation(Request(load(), settings).alone())
     say(_COMMANDS)
     for line in chain([args.prompt] if args.prompt else [], _typed_lines()):
         command, _, rest = line.partition(" ")
@@ -51,10 +51,13 @@ def _typed_lines() -> Iterator[str]:
     while True:
         if sys.stdin.isatty():
             print("> ", end="", file=sys.stderr, flush=True)
-        if not (line := sys.stdin.readline()):
+        if not (line := sys.stdin.buffer.readline()):
             return
-        if line.strip():
-            yield line.strip()
+        try:
+            if text := line.decode(sys.stdin.encoding).strip():
+                yield text
+        except UnicodeDecodeError as error:
+            say(f"error: that line was not sent, since it isn't {error.encoding}")
 
 
 def _unquoted(path: str) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from pathlib import Path
 
 from PIL import Image
 
+from mlx_rep.cli.reports import write_report
 from mlx_rep.cli.terminal import Output, as_json, explain
 from mlx_rep.engine.guarded import GuardedAnswer
 from mlx_rep.engine.request import Request
@@ -34,26 +34,17 @@ def read_images(names: list[str] | None) -> list[Image.Image]:
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     images = read_images(args.image)
     messages = to_messages(args.prompt, images, settings)  # What can fail, before the model loads.
-    if args.report:
-        _check_report(Path(args.report))
     model = load()
     if args.show_prompt:
-        output.write(render(model.network, model.processor, messages) + "\n")
+        output.write(render(model.network, model.processor, messages, settings) + "\n")
         return 0
 
-    answer = GuardedAnswer(Request(model, settings, predicted=args.predicted), messages)
+    answer = GuardedAnswer(Request(model, settings, predicted=args.predicted).alone(), messages)
     chunks = answer.chunks(output.waiting)
     for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
         if args.json:
             output.write_json(as_json(result))
         explain(result, args.verbose)
         if args.report:
-            Path(args.report).write_text(result.to_html(), "utf-8", "backslashreplace")
-    return 0
-
-
-def _check_report(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--report must name an .html file, not {path}")
-    if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+            write_report(result, args.report)
+    return 1 if settings.json_schema and result.finish_reason != "stop" else 0

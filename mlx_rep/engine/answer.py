@@ -54,6 +54,17 @@ class Answer:
         draft = [] if token in self.sequence.end else self.drafter.draft(most, after=token)
         return draft if self.can_verify(1 + len(draft)) else []
 
+    def would_share(self, crowd: int, is_sharing: bool) -> bool:
+        """Whether a row in a batch of `crowd` would serve it better than passes of its own.
+
+        A draft gives about 1 / (1 - accuracy) tokens a pass. Changing over copies the cache, so it
+        takes a clear gain.
+        """
+        if crowd < 2 or not self.sequence.next or self.room <= 0:
+            return False
+        misses = 1 - self.drafter.accuracy if self.drafter else 1
+        return misses * crowd > (0.8 if is_sharing else 1.9)
+
     def longest_draft(self) -> int:
         return _LONGEST_DRAFT
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import mlx.core as mx
 
@@ -29,6 +29,14 @@ def exempt_ids(settings: Settings, classes: TokenClasses) -> dict[str, frozenset
     return {"exempt_tokens": frozenset().union(*listed), **by_class}
 
 
+def end_ids(settings: Settings, classes: TokenClasses) -> frozenset[int]:
+    return classes.end | set(_ids("eos_tokens", settings, classes))
+
+
+def _ids(name: str, settings: Settings, classes: TokenClasses) -> list[int]:
+    return [t if isinstance(t, int) else classes.single(name, t) for t in getattr(settings, name)]
+
+
 def build_processors(
     settings: Settings, classes: TokenClasses, callers: Processors | None = None
 ) -> list[LogitProcessor | Hook]:
@@ -37,10 +45,9 @@ def build_processors(
     if settings.logit_bias:
         fixed.append(LogitBias(dict(settings.logit_bias)))
     if settings.ban_tokens:
-        banned = [t if isinstance(t, int) else classes.single(t) for t in settings.ban_tokens]
-        fixed.append(BanTokens(banned))
+        fixed.append(BanTokens(_ids("ban_tokens", settings, classes)))
     if settings.min_tokens:
-        fixed.append(MinTokens(settings.min_tokens, classes.end))
+        fixed.append(MinTokens(settings.min_tokens, end_ids(settings, classes)))
 
     exempt = exempt_ids(settings, classes)
     penalties = _penalties(settings, frozenset().union(*exempt.values()), callers is None)
@@ -70,20 +77,29 @@ def penalty_after_a_loop() -> LogitProcessor:
 def _penalties(settings: Settings, exempt: Iterable[int], by_default: bool) -> list[LogitProcessor]:
     wanted = by_default or were_set(settings, "repetition_penalty", "repetition_context_size")
     repetition = settings.repetition_penalty if wanted else 1.0
-    if repetition == 1 and not settings.presence_penalty and not settings.frequency_penalty:
+    penalties = {"presence": settings.presence_penalty, "frequency": settings.frequency_penalty}
+    shared = settings.repetition_context_size
+    by_window: dict[int, dict[str, Any]] = {shared: {"repetition_penalty": repetition}}
+    by_window = by_window if repetition != 1 else {}
+    for name, penalty in penalties.items():
+        own = getattr(settings, f"{name}_context_size")
+        if penalty:
+            by_window.setdefault(shared if own is None else own, {})[f"{name}_penalty"] = penalty
+        else:
+            _warn_idle(settings, f"without {name}_penalty", f"{name}_context_size")
+    if shared not in by_window:
         _warn_idle(settings, "with no penalty", "repetition_context_size")
-        return []
-    if not (size := _window(settings.repetition_context_size)):
-        return []
-    context = MaskedRepetitionContext(
-        repetition,
-        size,
-        presence_penalty=settings.presence_penalty,
-        frequency_penalty=settings.frequency_penalty,
-        masked_token_ids=exempt,
-        skip_masked=True,
-    )
-    return [context]
+    return [
+        MaskedRepetitionContext(
+            given.pop("repetition_penalty", 1.0),
+            _window(size),
+            **given,
+            masked_token_ids=exempt,
+            skip_masked=True,
+        )
+        for size, given in by_window.items()
+        if size
+    ]
 
 
 def _dry(settings: Settings, classes: TokenClasses, spared: Iterable[int]) -> list[LogitProcessor]:

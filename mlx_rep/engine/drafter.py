@@ -11,7 +11,7 @@ from mlx_rep.models.token_classes import TokenClasses
 _WORTHWHILE = 0.25  # A guess joins a draft while it has this chance of being reached and right.
 _CERTAIN = 0.97
 _PRIOR_WEIGHT, _MEMORY = 3, 0.99
-_CONTEXT = 256
+_CONTEXT, _RECENT = 256, 48
 
 
 class Drafter:
@@ -28,6 +28,7 @@ class Drafter:
         self._said = _indexed("said", self._tokens)
         self._guessers: list[Guesser] = [self._said]
         self._records: dict[Hashable, tuple[float, float]] = {}  # Hits and tries.
+        self.accuracy = 0.0  # How often the best guess has lately been right.
         if classes:
             speller = Speller(classes)
             if predicted:
@@ -40,13 +41,21 @@ class Drafter:
         self._guessers.insert(0, _indexed("expected", self._tokens[: self._start][-4:] + tokens))
 
     def learn(self, token: int) -> None:
+        best = 0.0, False
         for guesser in self._guessers:
             if guess := guesser.guess(self._tokens):
+                best = max(best, (self._chance(guess), guess.token == token))
                 hits, tries = self._records.get(guess.evidence, (0, 0))
                 hit = guess.token == token
                 self._records[guess.evidence] = _MEMORY * hits + hit, _MEMORY * tries + 1
-        self._tokens.append(token)
-        self._said.learn(self._tokens, len(self._tokens) - 1)
+        self.accuracy += (best[1] - self.accuracy) / _RECENT
+        self.skip([token])
+
+    def skip(self, tokens: list[int]) -> None:
+        """Take in tokens that were forced, without scoring any guess on them."""
+        for token in tokens:
+            self._tokens.append(token)
+            self._said.learn(self._tokens, len(self._tokens) - 1)
 
     def go_back(self, keep: int) -> None:
         del self._tokens[self._start + keep :]

@@ -10,11 +10,12 @@ import mlx.core as mx
 
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.assembly import exempt_ids, penalty_after_a_loop
+from mlx_rep.engine.grammar import Grammar
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.engine.tracing import Tracer
-from mlx_rep.guards.guard import FILLER, LOOP, Cut, Guard
+from mlx_rep.guards.guard import BANNED, LOOP, Cut, Guard
 from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
@@ -41,27 +42,41 @@ class GuardedAnswer(Answer):
         self.guard = Guard(settings, source.room)
         self._settings = settings
         self._messages, self._spellings = messages, classes.spellings
+        self._skipped = classes.skippable if settings.skip_special_tokens else frozenset()
+        self._was_closed_at_limit = False
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._spellings, exempt) if settings.trace else None
         self._rewinds = self._sampled = 0
-        self._started = self._first_token = 0.0
+        self._started = self.first_token_at = 0.0
 
     def catch_up(self) -> None:
         self._started = self._started or time.perf_counter()
         super().catch_up()
 
     def inspect(self, taken: Decision) -> None:
-        self._first_token = self._first_token or time.perf_counter()
+        self.first_token_at = self.first_token_at or time.perf_counter()
         self._sampled += 1
         if self._tracer and taken.observation:
             self._tracer.record(taken.observation)
         token, spell = self.sequence.tokens[-1], self._spellings
-        if cut := self.guard.push(spell[token] if self.guard.transcript else spell.first(token)):
-            self._apply(cut)
+        spelling = spell[token] if self.guard.transcript else spell.first(token)
+        if cut := self.guard.push(b"" if token in self._skipped else spelling):
+            self.apply(cut)
         # A proof may look past the limit, for as long as that costs no more than reaching it could.
         limit = self._settings.max_tokens
         looks_on = self.guard.is_proving and self.runner.passes < limit
         self.limit = limit + self._settings.loop_horizon * looks_on
+
+    def reach_limit(self) -> None:
+        """Under a schema, a repeat that couldn't be proven in time is closed, so that it parses."""
+        if self._settings.json_schema and self.guard.suspicion and self.guard.is_proving:
+            self._was_closed_at_limit, self.limit = True, self._settings.max_tokens
+            self.apply(self.guard.escape(self.guard.suspicion))
+        else:
+            super().reach_limit()
+
+    def would_share(self, crowd: int, is_sharing: bool) -> bool:
+        return not self.guard.is_proving and super().would_share(crowd, is_sharing)
 
     def longest_draft(self) -> int:
         return _LONGEST_PROOF_DRAFT if self.guard.suspicion else super().longest_draft()
@@ -70,13 +85,18 @@ class GuardedAnswer(Answer):
         """Inside a repeat few guesses fail, which makes a snapshot of the cache worth its cost."""
         return self.runner.takes(count) if self.guard.suspicion else super().can_verify(count)
 
-    def _apply(self, cut: Cut) -> None:
+    def apply(self, cut: Cut) -> None:
         if self._tracer:
             self._tracer.cut(cut)
         if cut.finish_reason:
             self.sequence.finish_reason = cut.finish_reason
             return
-        self._rewinds += cut.cause != FILLER
+        self._rewinds += cut.cause in (LOOP, BANNED)
+        if cut.way_out:
+            self.go_back(cut.tokens)
+            grammar = next(p for p in self.sequence.processors if isinstance(p, Grammar))
+            grammar.leave(cut.tokens, cut.way_out.depth)
+            return
         fillers = self._spellings.made_of(cut.filler) if cut.filler else ()
         self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens], *fillers])
         if cut.cause == LOOP and not cut.filler:
@@ -84,11 +104,13 @@ class GuardedAnswer(Answer):
 
     def result(self) -> Result:
         now, transcript, tracer = time.perf_counter(), self.guard.transcript, self._tracer
-        first = self._first_token or now
+        first = self.first_token_at or now
         if len(transcript) > self._settings.max_tokens:
             if self.sequence.finish_reason == "stop":  # The repeat ended, so it was honest.
                 self.guard.suspicion = None
-            self._apply(self.guard.cut_at_limit())
+            self.apply(self.guard.cut_at_limit())
+        if self._was_closed_at_limit and self.sequence.finish_reason == "stop":
+            self.sequence.finish_reason = "length"
         return Result(
             text=transcript.text,
             tokens=self.sequence.tokens[: len(transcript)],

@@ -11,9 +11,11 @@ from mlx_rep.engine.assembly import (
     SampleFunction,
     build_processors,
     build_sampler,
+    end_ids,
     exempt_ids,
 )
 from mlx_rep.engine.drafter import Drafter
+from mlx_rep.engine.grammar import Grammar
 from mlx_rep.engine.sequence import Sequence
 from mlx_rep.models import families
 from mlx_rep.models.encoding import encode
@@ -22,6 +24,8 @@ from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.settings import SAMPLING, Settings, group, set_directly, were_set
 from mlx_rep.settings.kinds import Text
+
+ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,17 @@ class Request:
             warnings.warn("loop_horizon can't matter with on_loop off", stacklevel=2)
         if self.predicted is not None:
             Text().check("predicted", self.predicted)
-            if self.settings.draft == "off":
-                warnings.warn("predicted can't matter with draft off", stacklevel=2)
+            if not self.drafts:
+                why = (
+                    "with draft off"
+                    if self.settings.draft == "off"
+                    else "as this model can't draft"
+                )
+                warnings.warn(f"predicted can't matter {why}", stacklevel=2)
+
+    @property
+    def drafts(self) -> bool:
+        return self.settings.draft != "off" and families.is_exact_in_drafts(self.model.network)
 
     def afresh(self) -> Request:
         """For one of several answers, so that no state passes between them."""
@@ -47,18 +60,36 @@ class Request:
         clones = [p.clone() if hasattr(p, "clone") else p for p in self.processors]
         return replace(self, processors=clones)
 
+    def rows(self, default: int = ROWS) -> int:
+        """How many answers to run at a time."""
+        settings, obstacle = self.settings, ""
+        if not families.can_batch(self.model.network):
+            obstacle = "this model's rows aren't known to be exact in a batch"
+        elif settings.kv_bits or settings.max_kv_size:
+            obstacle = "kv_bits and max_kv_size need a cache for each answer"
+        elif self.sampler or not all(hasattr(p, "clone") for p in self.processors or ()):
+            obstacle = "your sampler, or a processor with no clone(), would be shared by the rows"
+        if obstacle and (settings.batch_size or 1) > 1:
+            warnings.warn(f"batch_size can't be honoured: {obstacle}", stacklevel=2)
+        return 1 if obstacle else settings.batch_size or default
+
+    def alone(self) -> Request:
+        """For a single answer."""
+        if (self.settings.batch_size or 1) > 1:
+            warnings.warn("batch_size can't matter with one input", stacklevel=2)
+        return self
+
     def drafter(self, source: ModelInput) -> Drafter | None:
-        if self.settings.draft == "off":
-            return None
-        if self.predicted and not families.is_exact_in_drafts(self.model.network):
-            warnings.warn("predicted can't matter: this model can't check drafts", stacklevel=2)
-        return Drafter(source, self.model.classes, self.predicted)
+        return Drafter(source, self.model.classes, self.predicted) if self.drafts else None
 
     def sequence(self, source: ModelInput) -> Sequence:
         settings, classes = self.settings, self.model.classes
         if self.sampler and (clash := were_set(settings, *group(SAMPLING))):
             raise ValueError(f"sampler= replaces {', '.join(clash)}: give one or the other")
         processors = build_processors(settings, classes, self.processors)
+        end = end_ids(settings, classes)
+        if settings.json_schema:
+            processors.append(Grammar(settings.json_schema, classes, end))
         sampler = self.sampler or build_sampler(settings, classes)
         spare_media = "media" in settings.exempt
         exempt = frozenset().union(*exempt_ids(settings, classes).values())
@@ -66,9 +97,7 @@ class Request:
             not settings.penalize_prompt or token in exempt or (is_media and spare_media)
             for token, is_media in zip(source.tokens, source.media)
         ]
-        return Sequence(
-            source.tokens, mask, processors, sampler, exempt, classes.end, settings.trace
-        )
+        return Sequence(source.tokens, mask, processors, sampler, exempt, end, settings.trace)
 
     def runner(self, source: ModelInput) -> Runner:
         network = self.model.network

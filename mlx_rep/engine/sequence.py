@@ -27,6 +27,7 @@ class Decision:
     best_logit: mx.array
     position: int
     observation: Observation | None
+    logprobs: mx.array | None  # After the processors, if the sequence is scored.
     state: tuple[Chain, Any] | None = None  # What it left, if later decisions were built on that.
     is_read: bool = False
 
@@ -65,6 +66,7 @@ class Sequence:
         self.prompt, self.prompt_mask, self.end = prompt, prompt_mask, end
         self.tokens: list[int] = []
         self.next: Decision | None = None
+        self.is_scored = False
         self.finish_reason: str | None = None
         self._chain, self._sampler = Chain(*processors), sampler
         self._exempt, self._trace = TokenSet(exempt), trace
@@ -79,6 +81,10 @@ class Sequence:
         """It runs first, from the next `restore` on."""
         self._chain = Chain(processor, *self._chain.processors)
 
+    @property
+    def processors(self) -> list[LogitProcessor]:
+        return self._chain.processors
+
     def start(self, logits: mx.array) -> None:
         """Queue `next`, from the logits that follow the tokens that are kept."""
         self.next = self._decide(logits, len(self.tokens))
@@ -90,7 +96,7 @@ class Sequence:
         `logits` has a row after `next` and one after each guess. Our own processors can be set
         back, so all rows are queued at once. A caller's never see a row that isn't reached.
         """
-        at_once = bool(draft) and self._chain.is_ours and type(self._sampler) is Sampler
+        at_once = bool(draft) and self._chain.can_run_ahead and type(self._sampler) is Sampler
         decisions = self._decide_rows(logits, draft, keep_states=at_once)
         queued = list(decisions) if at_once else list(islice(decisions, 1))
         _queue(queued)
@@ -143,7 +149,8 @@ class Sequence:
         self._chain.did_sample(token, self._exempt.contains(token))
 
     def _decide(self, logits: mx.array, position: int) -> Decision:
-        stages = [("", logits)]
+        # In bfloat16 a small penalty would round away.
+        stages = [("", logits.astype(mx.float32))]
         for name, processor in self._chain.stages():
             stages.append((name, processor.process(stages[-1][1])))
         if banned := self._bans.get(position):
@@ -155,7 +162,8 @@ class Sequence:
         else:  # Samplers written for mlx-vlm and mlx-lm expect log-probabilities.
             token = mx.array(self._sampler(_normalised(final))).reshape(1)
         observation = observe(stages, token) if self._trace else None
-        return Decision(token, final.max(), position, observation)
+        logprobs = _normalised(final)[0] if self.is_scored else None
+        return Decision(token, final.max(), position, observation, logprobs)
 
 
 def _normalised(logits: mx.array) -> mx.array:
@@ -164,4 +172,4 @@ def _normalised(logits: mx.array) -> mx.array:
 
 def _queue(decisions: list[Decision]) -> None:
     """As one piece of work, so that the first read waits for them all and no other waits."""
-    mx.async_eval([(d.token, d.best_logit, d.observation) for d in decisions])
+    mx.async_eval([(d.token, d.best_logit, d.observation, d.logprobs) for d in decisions])

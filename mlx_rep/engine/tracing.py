@@ -31,7 +31,7 @@ class Observation(NamedTuple):
 
 def observe(stages: list[tuple[str, mx.array]], token: mx.array) -> Observation:
     """`stages` has the model's logits, then each processor's name and output."""
-    raw, final = (logits.astype(mx.float32) for logits in (stages[0][1], stages[-1][1]))
+    raw, final = stages[0][1], stages[-1][1]
     ids = mx.concatenate([token, rows.largest(raw, min(_ALTERNATIVES, raw.size))[0]])
     before, after = (mx.softmax(logits[0])[ids] for logits in (raw, final))
     return Observation(ids, before, after, [(name, logits.argmax()) for name, logits in stages])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mlx_rep.guards.detectors import Detectors, Suspicion
 from mlx_rep.guards.holdback import HoldBack
+from mlx_rep.guards.json_text import WayOut
 from mlx_rep.guards.passages import repeated_passages
 from mlx_rep.guards.phrases import Phrases
 from mlx_rep.guards.policy import LoopPolicy
@@ -13,7 +14,7 @@ from mlx_rep.guards.transcript import Transcript
 from mlx_rep.result import Doubt
 from mlx_rep.settings import Settings
 
-LOOP, FILLER = "loop", "more of a filler that has looped"
+LOOP, BANNED = "loop", "banned string"
 _SHOWN = 80  # Characters before a cut that its doubt points at.
 
 
@@ -29,6 +30,7 @@ class Cut:
     discarded: str
     finish_reason: str | None = None
     filler: str = ""
+    way_out: WayOut | None = None  # Of a loop under a schema, in place of a ban.
 
 
 class Guard:
@@ -41,6 +43,7 @@ class Guard:
         self._policy = LoopPolicy(settings, context_end)
         self._detectors = None if settings.on_loop == "off" else Detectors("", impatient=False)
         self._loops: list[Doubt] = []
+        self.ends_inside_a_token = False
 
     def push(self, token: bytes) -> Cut | None:
         transcript = self.transcript
@@ -53,9 +56,9 @@ class Guard:
                 return self._rewind(len(transcript) - 1, "stop string")
             return self._finish(stop.start, "stop string", "stop")
         if ban:
-            return self._rewind(transcript.token_at(ban.start), "banned string")
+            return self.refuse(ban.start, BANNED)
         if filler := self._policy.filler_overrun(text, piece):
-            return self._rewind(len(transcript) - 1, FILLER, filler)
+            return self._rewind(len(transcript) - 1, "more of a filler that has looped", filler)
 
         safe = stop_forming
         if ban_forming < len(text):  # A rewind takes whole tokens.
@@ -63,10 +66,14 @@ class Guard:
         if self._detectors:
             self.suspicion = self._detectors.examine(text)
             if self.suspicion and self._policy.is_loop(self.suspicion, transcript):
-                return self._escape(self.suspicion)
+                return self.escape(self.suspicion)
             safe = min(safe, self._policy.earliest_cut(text, self._detectors.earliest_cut))
         self.stream.allow(safe)
         return None
+
+    def refuse(self, place: int, cause: str) -> Cut:
+        """Go back to the token that has the character at `place`, and ban it there."""
+        return self._rewind(self.transcript.token_at(place), cause)
 
     @property
     def is_proving(self) -> bool:
@@ -96,14 +103,17 @@ class Guard:
         if finish_reason == "length":
             limit = self._settings.max_tokens
             message = f"the answer was cut short at {limit} tokens; raise --max-tokens for more"
+            message += "; the JSON is incomplete" * bool(self._settings.json_schema)
             doubts.append(Doubt("length", message, max(end - _SHOWN, 0), end))
         return doubts
 
-    def _escape(self, loop: Suspicion) -> Cut:
+    def escape(self, loop: Suspicion) -> Cut:
         transcript = self.transcript
         remedy = self._policy.remedy(loop, transcript.text)
         keep = transcript.tokens_for(max(remedy.place, self.stream.released))
-        if remedy.kind:
+        if remedy.way_out:
+            cut = replace(self.refuse(remedy.place, LOOP), way_out=remedy.way_out)
+        elif remedy.kind:
             cut = self._rewind(keep, LOOP, remedy.filler)
         else:
             cut = self._finish(transcript.offsets[keep], LOOP, "loop")
@@ -131,6 +141,7 @@ class Guard:
         transcript = self.transcript
         cut = Cut(transcript.tokens_for(length), cause, transcript.text[length:], reason)
         transcript.truncate(cut.tokens)
+        self.ends_inside_a_token = len(transcript.text) > length
         transcript.text = transcript.text[:length]  # A stop string may begin inside a token.
         transcript.offsets[-1] = length
         self.suspicion = None

@@ -16,10 +16,15 @@ class HoldBack:
 
     def release(self, everything: bool = False) -> str:
         text = self._transcript.text
-        fresh = text[self.released : len(text) if everything else self._safe]
+        fresh = text[self.released : len(text) if everything else max(self._safe, 0)]
         self.released += len(fresh)
         return fresh
 
     @property
     def tokens_held(self) -> int:
-        return len(self._transcript) - self._transcript.tokens_for(self.released)
+        return len(self._transcript) - self.tokens_released
+
+    @property
+    def tokens_released(self) -> int:
+        count = self._transcript.tokens_for(self.released)
+        return count - (self._transcript.offsets[count] > self.released)

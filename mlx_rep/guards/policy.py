@@ -7,12 +7,14 @@ from collections import Counter
 from typing import NamedTuple
 
 from mlx_rep.guards.detectors import Suspicion
+from mlx_rep.guards.json_text import WayOut, way_out
 from mlx_rep.guards.transcript import Transcript
 from mlx_rep.settings import Settings
 
 # Backing out of a filler mostly cures it. After a second loop of words a model only invents.
 MAX_REWINDS = {"filler": 8, "words": 1}
-_FILLER_COPIES = 3
+_FILLER_COPIES, _MAX_EXITS = 3, 16
+_COMMA_TOKEN = 16  # Characters, at most, of the token that holds the comma before an item.
 # A short unit with no letter or digit, such as a dot leader. With a line break it is a table's row.
 _FILLER = re.compile(r"(?:[^\w\n]|_){1,8}|\s{1,8}")
 _ENDS_A_SENTENCE = re.compile(r"(?<=\w)[.!?…。]")
@@ -26,13 +28,15 @@ class Remedy(NamedTuple):
     place: int
     kind: str | None
     filler: str = ""
+    way_out: WayOut | None = None
 
 
 class LoopPolicy:
     """`context_end` is the count of tokens that fills the model's context, if that is known."""
 
     def __init__(self, settings: Settings, context_end: int | None) -> None:
-        self._horizon, self._context_end = settings.loop_horizon, context_end
+        self._settings, self._context_end = settings, context_end
+        self._horizon, self._exits_left = settings.loop_horizon, _MAX_EXITS
         self._rewinds_left = Counter(MAX_REWINDS if settings.on_loop == "rewind" else {})
         self._proven: set[frozenset[str]] = set()
         self._fillers: list[str] = []
@@ -51,6 +55,8 @@ class LoopPolicy:
 
     def remedy(self, loop: Suspicion, text: str) -> Remedy:
         self._proven.add(_likeness(loop, text))
+        if self._settings.json_schema:
+            return self._leave(loop, text)
         first_copy = loop.start - (loop.period or 0)
         unit = text[first_copy : loop.start]
         kind = "filler" if _FILLER.fullmatch(unit) else "words"
@@ -64,8 +70,19 @@ class LoopPolicy:
         self._fillers.append(unit)
         return Remedy(first_copy + bool(_ENDS_A_SENTENCE.match(text, first_copy)), kind, unit)
 
+    def _leave(self, loop: Suspicion, text: str) -> Remedy:
+        """A cut would leave no JSON, so close what has looped; to stop, close everything."""
+        self._exits_left -= 1
+        if self._exits_left < 0:
+            return Remedy(loop.second_copy, None)
+        way = way_out(text, loop.second_copy)
+        way = way._replace(depth=1) if self._settings.on_loop == "stop" else way
+        return Remedy(way.place, "schema", way_out=way)
+
     def earliest_cut(self, text: str, second_copy: int) -> int:
         """How far before a second copy a remedy could reach."""
+        if self._settings.json_schema:
+            return second_copy - _COMMA_TOKEN
         if self._rewinds_left["filler"]:
             for start in range(max(second_copy - 8, 0), second_copy):
                 if _FILLER.fullmatch(text, start, second_copy):

@@ -1,18 +1,18 @@
-"""Folders, PDFs and TIFFs, as a stream of single pages."""
+"""Folders, PDFs, TIFFs and HEICs, as a stream of single pages."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
 
-import pypdfium2 as pdfium
 from PIL import Image
 
-from mlx_rep.inputs.images import check_size, finish, load_image, open_image, reading
+from mlx_rep.inputs.images import finish, is_pdf, open_image, reading
+from mlx_rep.inputs.pdfs import Pdf, Resolution
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
 from mlx_rep.settings.kinds import Integer
 
@@ -34,13 +34,14 @@ def expand(source: Source, skip: Callable[[Path], object] = lambda _: None) -> I
     def walk(folder: Path, above: set[Path]) -> Iterator[Path]:
         try:
             entries = sorted(folder.iterdir(), key=natural)
+            os.stat(os.path.join(folder, "."))  # noqa: PTH116, PTH118  (It may be listed, but shut.)
         except OSError:
             yield folder  # Reading it will fail in the same way, and be recorded.
             return
         for entry in entries:
             if entry.name.startswith("."):
                 skip(entry)
-            elif entry.is_dir() and entry.resolve() not in above:
+            elif os.path.isdir(entry) and entry.resolve() not in above:
                 yield from walk(entry, above | {entry.resolve()})
             elif entry.suffix.lower() in SUFFIXES:
                 yield entry
@@ -48,7 +49,7 @@ def expand(source: Source, skip: Callable[[Path], object] = lambda _: None) -> I
                 skip(entry)
 
     path = as_path(source)
-    return walk(path, {path.resolve()}) if path and path.is_dir() else iter([source])
+    return walk(path, {path.resolve()}) if path and os.path.isdir(path) else iter([source])
 
 
 class PageRanges:
@@ -77,70 +78,70 @@ class PageRanges:
 
 
 @dataclass(frozen=True)
-class Document:
-    """`pages` is `[None]` for a plain picture. `render` makes one page at a time."""
+class Page:
+    """`number` is None for a plain picture. A page that can't be read has an `error` instead."""
 
-    pages: list[int | None]
-    render: Callable[[int | None], Image.Image]
-
-
-@contextmanager
-def open_document(source: Source, ranges: PageRanges, dpi: int) -> Iterator[Document]:
-    name = describe(source)
-    if isinstance(source, Image.Image):
-        yield Document([None], lambda _: load_image(source))
-        return
-    with reading(name):
-        file = open_source(source)
-    with file, ExitStack() as stack:
-        with reading(name):
-            is_pdf = b"%PDF-" in file.read(1024)
-            file.seek(0)
-            opened: Any = _open_pdf(file) if is_pdf else open_image(file)
-            stack.callback(opened.close)
-            count = len(opened) if is_pdf else opened.n_frames if opened.format == "TIFF" else 1
-            pages = ranges.within(count) if is_pdf or count > 1 else [None]
-
-        def render(page: int | None) -> Image.Image:
-            with reading(f"page {page} of {name}" if page else name):
-                if is_pdf and page:
-                    return _render_pdf(opened, page, dpi)
-                if page:
-                    opened.seek(page - 1)
-                return finish(opened)
-
-        yield Document(list(pages), render)
+    source: str
+    number: int | None
+    picture: Image.Image | None = None
+    text_layer: str = ""
+    error: str | None = None
 
 
-def pictures_of(
-    source: Source, ranges: PageRanges, dpi: int
-) -> Iterator[tuple[int | None, Image.Image | Exception]]:
-    """Each page with its picture, or with the error that kept it from being read."""
+class PagedFile:
+    """A PDF or a picture, from which one page is made at a time."""
+
+    def __init__(self, source: Source) -> None:
+        self._name, self._files = describe(source), ExitStack()
+        with ExitStack() as files, reading(self._name):
+            if isinstance(source, Image.Image):
+                self._content: Pdf | Image.Image = source
+            else:
+                file = files.enter_context(open_source(source))
+                self._content = Pdf(file) if is_pdf(file) else open_image(file)
+                files.callback(self._content.close)
+            self._files, self._is_file = files.pop_all(), self._content is not source
+
+    def close(self) -> None:
+        self._files.close()
+
+    def numbers(self, ranges: PageRanges) -> list[int | None]:
+        content = self._content
+        with reading(self._name):
+            if isinstance(content, Pdf):
+                return [*ranges.within(content.count)]
+            is_paged = self._is_file and content.format in ("TIFF", "HEIF")
+            count = getattr(content, "n_frames", 1) if is_paged else 1
+            return [*ranges.within(count)] if count > 1 else [None]
+
+    def page(self, number: int | None, resolution: Resolution, with_text: bool) -> Page:
+        content = self._content
+        try:
+            with reading(f"page {number} of {self._name}" if number else self._name):
+                if isinstance(content, Pdf):
+                    picture = content.render(number or 1, resolution)
+                    layer = content.text(number or 1) if with_text else ""
+                    return Page(self._name, number, picture, layer)
+                if number:
+                    content.seek(number - 1)
+                return Page(self._name, number, finish(content))
+        except (OSError, ValueError) as error:
+            return Page(self._name, number, error=str(error))
+
+
+def pages_of(
+    source: Source, ranges: PageRanges, resolution: Resolution, with_text: bool = False
+) -> Generator[Page, None, None]:
     try:
-        with open_document(source, ranges, dpi) as document:
-            for page in document.pages:
-                try:
-                    yield page, document.render(page)
-                except (OSError, ValueError) as error:
-                    yield page, error
+        with closing(PagedFile(source)) as file:
+            for number in file.numbers(ranges):
+                yield file.page(number, resolution, with_text)
     except (OSError, ValueError) as error:
-        yield None, error
+        yield Page(describe(source), None, error=str(error))
 
 
-def _open_pdf(file: IO[bytes]) -> Any:
-    try:
-        pdf = pdfium.PdfDocument(file)
-    except pdfium.PdfiumError as error:
-        locked = "password" in str(error).lower()
-        raise ValueError(
-            f"the PDF is {'locked with a password' if locked else 'damaged'}"
-        ) from error
-    pdf.init_forms()  # Or what people typed into a form is left out.
-    return pdf
-
-
-def _render_pdf(pdf: Any, number: int, dpi: int) -> Image.Image:
-    with closing(pdf[number - 1]) as page:
-        check_size(*(points * dpi / 72 for points in page.get_size()))
-        with closing(page.render(scale=dpi / 72)) as bitmap:
-            return finish(bitmap.to_pil())
+def one_page(
+    source: Source, number: int | None, resolution: Resolution, with_text: bool = False
+) -> Page:
+    with closing(pages_of(source, PageRanges(str(number or 1)), resolution, with_text)) as pages:
+        return replace(next(pages), number=number)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,13 +11,24 @@ from typing import IO
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
+from mlx_rep.inputs import jpegs
 from mlx_rep.inputs.sources import Source, describe, open_source
+from mlx_rep.inputs.transparency import flattened
 
 MAX_PIXELS = 178_000_000  # Just under the size at which Pillow refuses a file.
 # Named, so that no file can make Pillow start an outside program, as EPS would.
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF", "JPEG2000", "PPM")
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pillow_heif.register_heif_opener()
 
@@ -24,8 +36,9 @@ pillow_heif.register_heif_opener()
 def load_image(source: Source) -> Image.Image:
     """Read a path, URL, `data:` URI, bytes or PIL image, as upright 8-bit RGB.
 
-    The content decides the format. Transparency is flattened on white. A source that can't be read
-    raises a `ValueError`, or a `FileNotFoundError`, that names it.
+    The content decides the format. Pixels are made square. Transparency is flattened on white, or
+    on a dark ground if the ink is light. A source that can't be read raises a `ValueError`, or a
+    `FileNotFoundError`, that names it.
     """
     with reading(describe(source)):
         if isinstance(source, Image.Image):
@@ -50,18 +63,42 @@ def reading(name: str) -> Iterator[None]:
         raise ValueError(f"cannot read {name}: {cause}") from error
 
 
+def is_pdf(file: IO[bytes]) -> bool:
+    """A PDF's mark may come after some junk, but a picture's metadata may hold it too."""
+    head = file.read(1024)
+    try:
+        return b"%PDF-" in head and not _identify(file)
+    finally:
+        file.seek(0)
+
+
 def open_image(file: IO[bytes]) -> Image.Image:
-    if not file.seekable():
-        file = io.BytesIO(file.read())
     if not (head := file.read(5)):
         raise ValueError("it is empty")
     if head == b"%PDF-":
-        raise ValueError("it is a PDF; read its pages with --each or generate_each")
+        raise ValueError(
+            "it is a PDF; use `mlx-rep read` or --each, or in Python read or generate_each"
+        )
+    if not (image := _identify(file)):
+        raise ValueError("it is not a picture in a known format, or it is damaged")
+    if image.format in ("JPEG", "MPO"):
+        check_size(*image.size)
+        try:
+            image.load()
+        except OSError:
+            file.seek(0)
+            shape = len(image.getbands()), bool(image.info.get("progressive"))
+            if not (image := jpegs.completed(file.read(), *shape)):
+                raise
+    return image
+
+
+def _identify(file: IO[bytes]) -> Image.Image | None:
     Image.init()
     try:
         return Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
     except UnidentifiedImageError:
-        raise ValueError("it is not a picture in a known format, or it is damaged") from None
+        return None
 
 
 def check_size(width: float, height: float) -> None:
@@ -73,12 +110,13 @@ def check_size(width: float, height: float) -> None:
 
 def finish(image: Image.Image) -> Image.Image:
     check_size(*image.size)
-    image = ImageOps.exif_transpose(image)
+    stretch = _stretch(image)
+    image = _upright(image)
     if image.mode.startswith(("I", "F")):
         image = _to_8_bits(image)
     if image.has_transparency_data:
         rgba = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), rgba)
+        image = flattened(rgba)
     elif image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         with suppress(ImageCms.PyCMSError):  # With a broken profile, the plain formula will do.
             srgb = ImageCms.createProfile("sRGB")
@@ -88,7 +126,33 @@ def finish(image: Image.Image) -> Image.Image:
             )
     image = image.convert("RGB")
     image.info.clear()
+    if stretch != 1:
+        size = round(image.width * max(stretch, 1)), round(image.height / min(stretch, 1))
+        check_size(*size)
+        image = image.resize(size, Image.Resampling.BICUBIC)
     return image
+
+
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, TypeError, struct.error):  # Broken EXIF harms no pixel.
+        return None
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()  # Which turns a TIFF, and takes its tag away.
+    turn = _TURNS.get(_orientation(image))
+    return image if turn is None else image.transpose(turn)
+
+
+def _stretch(image: Image.Image) -> float:
+    """A pixel's width over its height, once upright, if it comes straight from a file."""
+    stated = (image.info.get(key) for key in ("dpi", "resolution", "aspect", "jfif_density"))
+    across, down = map(float, next(filter(None, stated), (1, 1)) if image.format else (1, 1))
+    if not (across > 0 and down > 0 and 1.05 < max(across, down) / min(across, down) < 4.5):
+        return 1  # A fax goes up to 4 to 1. More is a writer's mistake.
+    return across / down if _orientation(image) in (5, 6, 7, 8) else down / across
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:

@@ -45,7 +45,11 @@ def describe(source: object) -> str:
 
 def open_source(source: object) -> IO[bytes]:
     if path := as_path(source):
-        return path.open("rb")
+        file = path.open("rb")
+        if file.seekable():
+            return file
+        with file:
+            return io.BytesIO(file.read())
     if isinstance(source, (bytes, bytearray, memoryview)):
         return io.BytesIO(source)
     if not isinstance(source, str):

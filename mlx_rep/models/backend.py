@@ -4,14 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
+import llguidance.hf
+from mlx_vlm.generate import GenerationResult, generate_step
+from mlx_vlm.generate.ar import _PositionedTargetSampler as SeededSampler
 from mlx_vlm.generate.ar import _prepare_image_prefill as mark_image_prefill
+from mlx_vlm.generate.ar import clamp_temperature, resolve_sampling_defaults
 from mlx_vlm.generate.common import _chunked_prefill_enabled as can_prefill_in_chunks
 from mlx_vlm.generate.common import maybe_quantize_kv_cache, wired_limit
 from mlx_vlm.generate.diffusion import is_diffusion_model
 from mlx_vlm.generate.dispatch import _cache_fully_retained as holds_every_token
 from mlx_vlm.kv_quant import kv_bits_for_model
-from mlx_vlm.models.cache import make_prompt_cache
+from mlx_vlm.models.cache import BatchKVCache, make_prompt_cache
 from mlx_vlm.prompt_utils import apply_chat_template
+from mlx_vlm.sample_utils import make_logits_processors, make_sampler
+from mlx_vlm.tokenizer_utils import make_streaming_detokenizer
 from mlx_vlm.utils import (
     get_model_path,
     load,
@@ -22,11 +28,21 @@ from mlx_vlm.utils import (
 from transformers import dynamic_module_utils
 
 __all__ = [
-    "apply_chat_template", "can_prefill_in_chunks", "get_model_path", "holds_every_token",
-    "is_diffusion_model", "kv_bits_for_model", "load", "load_config", "make_prompt_cache",
-    "mark_image_prefill", "maybe_quantize_kv_cache", "no_remote_code", "prepare_inputs",
-    "should_add_special_tokens", "wired_limit",
+    "BatchKVCache", "GenerationResult", "SeededSampler", "apply_chat_template",
+    "can_prefill_in_chunks", "clamp_temperature", "generate_step", "get_model_path",
+    "guidance_tokenizer", "holds_every_token", "is_diffusion_model", "kv_bits_for_model", "load",
+    "load_config", "make_logits_processors", "make_prompt_cache", "make_sampler",
+    "make_streaming_detokenizer", "mark_image_prefill", "maybe_quantize_kv_cache",
+    "no_remote_code", "prepare_inputs", "resolve_sampling_defaults", "should_add_special_tokens",
+    "wired_limit",
 ]  # fmt: skip
+
+
+def guidance_tokenizer(tokenizer: Any) -> Any:
+    try:
+        return llguidance.hf.from_tokenizer(tokenizer)
+    except ValueError as error:
+        raise ValueError(f"json_schema can't be used with this tokenizer: {error}") from error
 
 
 @contextmanager

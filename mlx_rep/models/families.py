@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import mlx.core as mx
+
 from mlx_rep.models import backend
 
 # Some families keep one prompt's positions on the model, where the next prompt overwrites them.
@@ -11,6 +13,11 @@ _POSITION_NOTES = ("_position_ids", "_rope_deltas", "_prompt_ids")
 _NOTES = (*_POSITION_NOTES, "_deepstack_target_layers")
 # Several tokens in a pass give other logits than one at a time.
 _INEXACT = {"gemma3n", "falcon_ocr", "falcon_perception", "florence2"}
+# Rows of a batch get the logits that they would get alone.
+_BATCHING = {
+    "idefics3", "smolvlm", "granite_docling", "granite4_vision", "llava-qwen2", "qwen2_vl",
+    "qwen2_5_vl", "qwen3_vl", "glm_ocr",
+}  # fmt: skip
 
 
 class Note(NamedTuple):
@@ -35,6 +42,21 @@ def write_notes(notes: Notes) -> None:
 
 def clear_notes(model: Any) -> None:
     write_notes([note._replace(value=None) for note in read_notes(model)])
+
+
+def stack_notes(rows: list[Notes]) -> Notes:
+    """For a batch. Once a prompt is read, all that matters of its positions is one offset."""
+
+    def stacked(notes: tuple[Note, ...]) -> Note:
+        if notes[0].name == "_rope_deltas" and notes[0].value is not None:
+            return notes[0]._replace(value=mx.concatenate([n.value.reshape(1, 1) for n in notes]))
+        return notes[0]._replace(value=None) if are_positions(notes[0]) else notes[0]
+
+    return [stacked(notes) for notes in zip(*rows)]
+
+
+def can_batch(model: Any) -> bool:
+    return getattr(model.config, "model_type", None) in _BATCHING
 
 
 def are_positions(note: Note) -> bool:

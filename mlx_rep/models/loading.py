@@ -5,25 +5,24 @@ from __future__ import annotations
 import re
 import sys
 from contextlib import nullcontext
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 import mlx.core as mx
 from huggingface_hub import errors
+from mlx.utils import tree_map_with_path
 
 from mlx_rep.models import backend
+from mlx_rep.models.origin import Origin
 from mlx_rep.settings import DTYPES
 
 _ONLY_THE_HEAD_IS_MISSING = re.compile(r"Missing 1 parameters:\s+language_model\.lm_head\.weight\b")
 
 
-def load_pair(
-    name: str, adapter_path: str | None, revision: str | None, trust_remote_code: bool, dtype: str
-) -> tuple[Any, Any]:
-    if DTYPES.check("dtype", dtype) == "auto":
-        # Only float32 reaches BLAS on the CPU backend.
-        on_linux_cpu = sys.platform == "linux" and mx.default_device().type == mx.cpu
-        dtype = "float32" if on_linux_cpu else "checkpoint"
+def load_pair(origin: Origin, trust_remote_code: bool) -> tuple[Any, Any]:
+    name, revision, adapter_path, dtype = astuple(origin)
+    DTYPES.check("dtype", dtype)
     if adapter_path is not None and not Path(adapter_path).exists():
         raise FileNotFoundError(f"cannot load the adapter {adapter_path}: there is no such folder")
 
@@ -32,21 +31,46 @@ def load_pair(
         options = {
             "adapter_path": adapter_path,
             "trust_remote_code": trust_remote_code,
-            "lazy": True,
         }
         with nullcontext() if trust_remote_code else backend.no_remote_code():
-            (model, processor), headless = _load(folder, options)
-        if dtype != "checkpoint":
-            model.set_dtype(getattr(mx, dtype))
-        if headless:
-            _tie_head(model.language_model)
+            model, processor = _load(folder, dtype, options)
         mx.eval(model.parameters())
     except Exception as error:
         cause = str(error).strip().partition("\n\n")[0] or type(error).__name__
         raise ValueError(
             f"cannot load the model {name}: {' '.join(cause.split())[:400]}"
         ) from error
+    origin.mark(model)
     return model, processor
+
+
+def load_as_mlx_vlm(
+    name: str, lazy: bool, dtype: str = "checkpoint", **options: Any
+) -> tuple[Any, Any]:
+    """With mlx-vlm's own options and errors."""
+    finding = {"force_download": options.get("force_download", False)}
+    folder = backend.get_model_path(str(name), revision=options["revision"], **finding)
+    model, processor = _load(folder, DTYPES.check("dtype", dtype), options)
+    if not lazy:
+        mx.eval(model.parameters())
+    return model, processor
+
+
+def _cast(model: Any, name: str) -> None:
+    """A model names the weights that must keep their precision. Widening harms none."""
+    if name == "auto":  # Only float32 reaches BLAS on the CPU backend.
+        on_linux_cpu = sys.platform == "linux" and mx.default_device().type == mx.cpu
+        name = "float32" if on_linux_cpu else "checkpoint"
+    if name == "checkpoint":
+        return
+    dtype = getattr(mx, name)
+    may_cast = getattr(model, "cast_predicate", None) if dtype != mx.float32 else None
+
+    def cast(path: str, weight: mx.array) -> mx.array:
+        is_float = mx.issubdtype(weight.dtype, mx.floating)
+        return weight.astype(dtype) if is_float and (not may_cast or may_cast(path)) else weight
+
+    model.update(tree_map_with_path(cast, model.parameters()))
 
 
 def _locate(name: str, revision: str | None) -> Path:
@@ -74,7 +98,15 @@ def _locate(name: str, revision: str | None) -> Path:
         ) from error
 
 
-def _load(folder: Path, options: dict[str, Any]) -> tuple[Any, bool]:
+def _load(folder: Path, dtype: str, options: dict[str, Any]) -> tuple[Any, Any]:
+    (model, processor), is_headless = _load_weights(folder, options | {"lazy": True})
+    _cast(model, dtype)
+    if is_headless:
+        _tie_head(model.language_model)
+    return model, processor
+
+
+def _load_weights(folder: Path, options: dict[str, Any]) -> tuple[Any, bool]:
     """Some mlx-vlm classes want an output layer that a checkpoint with tied weights leaves out."""
     try:
         return backend.load(str(folder), **options), False
@@ -84,7 +116,7 @@ def _load(folder: Path, options: dict[str, Any]) -> tuple[Any, bool]:
         config = backend.load_config(folder)
         if not any(c.get("tie_word_embeddings") for c in (config, config.get("text_config", {}))):
             raise
-    return backend.load(str(folder), strict=False, **options), True
+    return backend.load(str(folder), **options | {"strict": False}), True
 
 
 def _tie_head(language: Any) -> None:

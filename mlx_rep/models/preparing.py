@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import copy
+import json
 import warnings
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import partial
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from mlx.utils import tree_flatten
+from PIL import Image
 
 from mlx_rep.inputs.images import shrink
 from mlx_rep.inputs.prompts import Message, images_in
-from mlx_rep.models import backend, templating
+from mlx_rep.models import backend, sizing, templating
 from mlx_rep.models.token_classes import config_of, named_media_ids, text_setting
 from mlx_rep.processors.window import Tokens, as_row
 from mlx_rep.settings import Settings
 
 _SHORTEST_FILLER = 64
-_SHORTEST_SIDE, _WIDEST_RATIO = 28, 190  # Common processors refuse or misread anything beyond.
 
 
 @dataclass
@@ -66,45 +67,57 @@ def from_arrays(
 def from_messages(
     model: Any, processor: Any, messages: list[Message], settings: Settings, known: frozenset[int]
 ) -> ModelInput:
-    size = settings.max_image_size
-    text = templating.render(model, processor, messages)
-    images = [_workable(shrink(image, size) if size else image) for image in images_in(messages)]
-
-    def prepare(images: list[Image.Image]) -> dict[str, Any]:
-        return backend.prepare_inputs(
-            _capped(processor, size) if size else processor,
-            images=images or None,
-            prompts=text,
-            image_token_index=getattr(model.config, "image_token_index", None),
-            add_special_tokens=backend.should_add_special_tokens(
-                model.config.model_type, processor
-            ),
-        )
-
+    text, images = templating.render(model, processor, messages, settings), images_in(messages)
     unmarked = bool(images) and not templating.marks_images(model, processor, messages)
     dropped = (
         f"this model ({model.config.model_type}) would drop the images: it has no place for them"
     )
     try:
-        arrays = prepare(images)
+        prepared = from_text(model, processor, text, images, settings, known)
     except ValueError as error:
         raise ValueError(f"{dropped} ({error})" if unmarked else str(error)) from error
-    prepared = from_arrays(model, arrays.pop("input_ids"), arrays, known)
-    if images and arrays.keys() <= {"attention_mask", "token_type_ids"}:
+    if images and prepared.arrays.keys() <= {"attention_mask", "token_type_ids"}:
         raise ValueError(dropped)
-    if (
-        unmarked
-        and not any(prepared.media)
-        and len(prepared.tokens) <= prepare([])["input_ids"].size
-    ):
-        raise ValueError(dropped)
-
-    shape = getattr(arrays.get("pixel_values"), "shape", ())
-    if size and len(shape) >= 4 and (side := max(shape[-2:])) > size:
-        warnings.warn(
-            f"max_image_size={size} is scaled up to this model's fixed {side} px", stacklevel=2
-        )
+    if unmarked and not any(prepared.media):
+        wordy = from_text(model, processor, text, [], Settings(), known)
+        if len(prepared.tokens) <= len(wordy.tokens):
+            raise ValueError(dropped)
     return prepared
+
+
+def from_text(
+    model: Any,
+    processor: Any,
+    text: str,
+    images: list[Image.Image],
+    settings: Settings,
+    known: frozenset[int],
+) -> ModelInput:
+    """`text` is already in the model's template."""
+    size = settings.max_image_size
+    prepare = partial(
+        backend.prepare_inputs,
+        sizing.capped(processor, size) if size else processor,
+        images=[sizing.workable(shrink(i, size) if size else i) for i in images] or None,
+        prompts=text,
+        image_token_index=getattr(model.config, "image_token_index", None),
+        add_special_tokens=backend.should_add_special_tokens(model.config.model_type, processor),
+        resize_shape=settings.resize_shape,
+    )
+    options = json.loads(settings.processor_kwargs or "{}")
+    arrays = prepare(**options)
+    if options and _are_equal(arrays, prepare()):
+        warnings.warn(f"processor_kwargs {options} changed nothing for this input", stacklevel=2)
+    if size:
+        sizing.warn_if_unbounded(arrays, len(images), size)
+    return from_arrays(model, arrays.pop("input_ids"), arrays, known)
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    pairs: Any = zip_longest(
+        tree_flatten(dict(first)), tree_flatten(dict(second)), fillvalue=("", None)
+    )
+    return all(np.array_equal(a, b) for (_, a), (_, b) in pairs)
 
 
 def _context_length(model: Any) -> int | None:
@@ -127,29 +140,3 @@ def _filler_spans(tokens: list[int], arrays: dict[str, Any]) -> list[tuple[int, 
             if token == 0 and at - start >= _SHORTEST_FILLER:
                 spans.append((start, at))
     return spans
-
-
-def _workable(image: Image.Image) -> Image.Image:
-    """Enlarge a speck, and widen a thin strip with white."""
-    if max(image.size) < _SHORTEST_SIDE:
-        image = ImageOps.scale(image, _SHORTEST_SIDE, Image.Resampling.NEAREST)
-    least = max(4, -(-max(image.size) // _WIDEST_RATIO))
-    if min(image.size) >= least:
-        return image
-    return ImageOps.pad(image, (max(image.width, least), max(image.height, least)), color="white")
-
-
-def _capped(processor: Any, size: int) -> Any:
-    """A copy of a tiling processor that doesn't scale images up past `size`."""
-    images: Any = getattr(processor, "image_processor", None)
-    limits = dict(getattr(images, "size", None) or {}) if hasattr(images, "max_image_size") else {}
-    if not limits.get("longest_edge"):
-        return processor
-    tile = dict(images.max_image_size)["longest_edge"]  # Sides are rounded up to whole tiles.
-    processor = copy.copy(processor)
-    processor.image_processor = copy.copy(images)
-    processor.image_processor.size = copy.copy(images.size)
-    processor.image_processor.size["longest_edge"] = min(
-        limits["longest_edge"], max(size // tile, 1) * tile
-    )
-    return processor

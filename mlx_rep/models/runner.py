@@ -41,6 +41,7 @@ class Runner:
         self.reused = 0  # Tokens of the prompt that were found in the earlier cache.
         self.passes = 0
         self.carried: dict[str, Any] = {}  # Arguments that one pass hands to the next.
+        self.notes: families.Notes = []
         self._fed: list[Any] = []  # The tokens after the prompt. The last may still be lazy.
         self._snapshots: list[_Snapshot] = []
         size = settings.max_kv_size
@@ -133,7 +134,7 @@ class Runner:
         """Feed the prompt's last `count` positions, or all of it."""
         assert self.prompt
         ids, embeddings, arguments = self.prompt.tail(self.model, count)
-        self._notes, arguments["logits_to_keep"] = self.prompt.notes, 1
+        self.notes, arguments["logits_to_keep"] = self.prompt.notes, 1
         chunked = self._can_chunk(count)
         if not chunked and were_set(self._settings, "prefill_step_size"):
             warnings.warn(
@@ -159,9 +160,9 @@ class Runner:
             mx.eval(self._state())
 
     def _forward(self, ids: mx.array, **arguments: Any) -> mx.array:
-        families.write_notes(self._notes)
+        families.write_notes(self.notes)
         output = self.model.language_model(ids, cache=self.cache, **arguments)
-        self._notes = families.read_notes(self.model)
+        self.notes = families.read_notes(self.model)
         carried = {
             "cross_attention_states": output.cross_attention_states,
             "encoder_outputs": output.encoder_outputs,

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 from jinja2 import TemplateError
 
 from mlx_rep.inputs.prompts import MARKER, Message, images_in
 from mlx_rep.models import backend
+from mlx_rep.settings import Settings
+
+_LABEL = "Q0Q"
 
 
-def render(model: Any, processor: Any, messages: list[Message]) -> str:
+def render(model: Any, processor: Any, messages: list[Message], settings: Settings) -> str:
+    if text := _already_templated(model, processor, messages):
+        return text
+    messages = [_at_own_markers(model, processor, message) for message in messages]
     _check_nothing_is_lost(model, processor, messages)
-    return _apply(model, processor, messages)
+    if (thinks := settings.enable_thinking) is None:
+        return _apply(model, processor, messages)
+    text, other = (
+        _apply(model, processor, messages, enable_thinking=t) for t in (thinks, not thinks)
+    )
+    if text == other:
+        warnings.warn("enable_thinking can't matter: the template has no such choice", stacklevel=2)
+    return text
 
 
 def marks_images(model: Any, processor: Any, messages: list[Message]) -> bool:
@@ -25,7 +39,32 @@ def own_marker(processor: Any) -> str:
     return str(getattr(processor, "image_token", None) or "<image>")
 
 
-def _apply(model: Any, processor: Any, messages: list[Message]) -> str:
+def _already_templated(model: Any, processor: Any, messages: list[Message]) -> str | None:
+    """A prompt that `apply_chat_template` has made is used as it is."""
+    head, _, tail = _apply(model, processor, [Message("user", [_LABEL])]).partition(_LABEL)
+    text = "".join(part for part in messages[-1].parts if isinstance(part, str))
+    if not (tail.strip() and text.rstrip().endswith(tail.strip()) and text.startswith(head[:4])):
+        return None
+    if len(messages) > 1 or (images_in(messages) and own_marker(processor) not in text):
+        warnings.warn("the prompt is already in the template, and is wrapped again", stacklevel=2)
+        return None
+    warnings.warn("the prompt is already in the template, so it is used as it is", stacklevel=2)
+    return text
+
+
+def _at_own_markers(model: Any, processor: Any, message: Message) -> Message:
+    """Model cards write prompts with the model's own marker. Each places one image."""
+    own, images = own_marker(processor), images_in([message])
+    first, *rest = "".join(part for part in message.parts if isinstance(part, str)).split(own)
+    if not images or len(rest) != len(images):
+        return message
+    if f"\n{_LABEL}" in _apply(model, processor, [Message("user", [images[0], _LABEL])]):
+        rest = [text.removeprefix("\n") for text in rest]  # The template adds it.
+    parts = [first, *(part for image, text in zip(images, rest) for part in (image, text))]
+    return Message(message.role, [part for part in parts if part != ""])
+
+
+def _apply(model: Any, processor: Any, messages: list[Message], **options: Any) -> str:
     # Typed parts inside a role message are the one form whose order mlx-vlm keeps for every model.
     def content(message: Message) -> str | list[dict[str, str]]:
         if not images_in([message]):
@@ -38,7 +77,9 @@ def _apply(model: Any, processor: Any, messages: list[Message]) -> str:
     turns = [{"role": message.role, "content": content(message)} for message in messages]
     try:
         count = len(images_in(messages))
-        text = backend.apply_chat_template(processor, model.config, turns, num_images=count)
+        text = backend.apply_chat_template(
+            processor, model.config, turns, num_images=count, **options
+        )
     except TemplateError as error:
         raise ValueError(f"the model's chat template refused the prompt: {error}") from error
     return text if isinstance(text, str) else text["content"]
@@ -48,7 +89,10 @@ def _check_nothing_is_lost(model: Any, processor: Any, messages: list[Message]) 
     texts = [part for message in messages for part in message.parts if isinstance(part, str)]
     own = own_marker(processor)
     if images_in(messages) and any(own in text for text in texts):
-        raise ValueError(f"the prompt has the model's own marker {own}: place images with {MARKER}")
+        raise ValueError(
+            f"the prompt has the model's own marker {own}, but not once for each image: "
+            f"place images with {MARKER}"
+        )
 
     # Templates may trim or escape text, so the checks use labels in its place.
     labelled = [

@@ -79,6 +79,11 @@ class TokenClasses:
         return frozenset(self.spellings.added.keys() - self.media)
 
     @cached_property
+    def skippable(self) -> frozenset[int]:
+        """What `skip_special_tokens` leaves out, as in mlx-vlm."""
+        return frozenset(self.tokenizer.all_special_ids)
+
+    @cached_property
     def structure(self) -> frozenset[int]:
         return self.spellings.letterless - self.special - self.media
 
@@ -92,7 +97,7 @@ class TokenClasses:
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
-    def single(self, text: str) -> int:
+    def single(self, setting: str, text: str) -> int:
         """The id of the one token that spells `text`."""
         ids = self.encode(text)
         if len(ids) == 1 and self.spellings.show(ids[0]) == text:
@@ -102,7 +107,7 @@ class TokenClasses:
         if not exact and len(ids) != 1:
             pieces = [self.spellings.show(token) for token in ids]
             raise ValueError(
-                f"ban_tokens: {text!r} is {len(ids)} tokens, {pieces}, not one; "
-                "use ban_strings for a phrase"
+                f"{setting}: {text!r} is {len(ids)} tokens, {pieces}, not one; "
+                "for a phrase, use ban_strings or stop"
             )
         return max(exact or ids)

@@ -41,10 +41,13 @@ class Chain(Processor):
             resume(processor, window)
 
     @property
-    def is_ours(self) -> bool:
-        """Whether no code of a caller's runs in it."""
+    def can_run_ahead(self) -> bool:
+        """Whether it may be given guessed tokens: no part is a caller's, or reads them."""
         return all(
-            is_ours(p) and not isinstance(p, _Function) and (not isinstance(p, Chain) or p.is_ours)
+            isinstance(p, Processor)
+            and is_ours(p)
+            and not p.reads_tokens
+            and (not isinstance(p, Chain) or p.can_run_ahead)
             for p in self.processors
         )
 
@@ -75,6 +78,8 @@ class OwnMask(Chain):
 
 class _Function(Processor):
     """Calls a function as mlx-vlm would: with the whole history, and logits of shape (1, V)."""
+
+    reads_tokens = True
 
     def __init__(self, function: Hook) -> None:
         self.function = function

@@ -45,8 +45,12 @@ class Processor:
     a whole history at once, which makes a rewind or a hook call cheap.
     """
 
+    reads_tokens = False
+    last_prompt: PenaltyWindow | None = None
+
     def prompt(self, tokens: Tokens, mask: Mask | None = None) -> None:
-        self.restore(PenaltyWindow(tokens, (), mask))
+        self.last_prompt = PenaltyWindow(tokens, (), mask)
+        self.restore(self.last_prompt)
 
     def process(self, logits: mx.array) -> mx.array:
         if logits.shape[:-1] not in ((), (1,)) or not logits.ndim:

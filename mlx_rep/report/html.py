@@ -5,13 +5,17 @@ from __future__ import annotations
 import base64
 import io
 import re
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from mlx_rep.report.marking import pieces, tags_dimmed
 from mlx_rep.result import Comparison, Result
 from mlx_rep.result.display import Fragment, Ring, as_html
+from mlx_rep.result.document import Document, place_of, provenance, worst_first
+from mlx_rep.settings import FIELDS
 
 
 def _data_uri(image: Any) -> str:
@@ -24,6 +28,17 @@ def _percent(chance: float) -> str:
     return "<0.1%" if 0 < chance < 0.001 else f"{chance:.1%}"
 
 
+def _changed(run: dict[str, Any]) -> dict[str, Any]:
+    """The settings that aren't at their defaults."""
+    defaults = {name: field.default for name, field in FIELDS.items()}
+    return {
+        name: value
+        for name, value in run["settings"].items()
+        if value not in (None, {})
+        and (tuple(value) if isinstance(value, list) else value) != defaults.get(name)
+    }
+
+
 _templates = Environment(
     loader=PackageLoader("mlx_rep.report"),
     autoescape=True,
@@ -31,12 +46,38 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(data_uri=_data_uri, percent=_percent, quoted=repr)
+_templates.filters.update(data_uri=_data_uri, percent=_percent, quoted=repr, place=place_of)
+_templates.filters.update(pieces=pieces, tags_dimmed=tags_dimmed, changed_settings=_changed)
+
+
+def in_pieces(value: object) -> Iterator[str]:
+    """A whole page. A document comes a page at a time, so that any length can be written."""
+    fragment = _document_pieces(value) if isinstance(value, Document) else [as_html(value)]
+    return _templates.get_template("page.html").generate(fragment=fragment)
+
+
+@as_html.register
+def _document(document: Document) -> str:
+    return "".join(_document_pieces(document))
+
+
+def _document_pieces(document: Document) -> Iterator[str]:
+    (runs, picture), pages = provenance(document), document.pages
+    doubtful = worst_first(pages)
+    numbers = {id(page): number for number, page in enumerate(pages, 1)}
+    return _templates.get_template("document.html").generate(
+        pages=pages,
+        doubtful=doubtful,
+        ordered=doubtful + [page for page in pages if not (page.error or page.doubts)],
+        runs=runs,
+        picture=picture,
+        anchor=lambda page: numbers[id(page)],
+    )
 
 
 @as_html.register
 def _page(fragment: Fragment) -> str:
-    return _templates.get_template("page.html").render(fragment=fragment.html)
+    return _templates.get_template("page.html").render(fragment=[fragment.html])
 
 
 @as_html.register

@@ -48,6 +48,7 @@ class Result(Drawable):
     page: int | None = None
     error: str | None = None
     doubts: list[Doubt] = field(default_factory=list, hash=False)
+    markdown: str | None = field(default=None, repr=False)  # Only `read` gives it.
     trace: Trace | None = field(default=None, repr=False, compare=False)
 
     @property

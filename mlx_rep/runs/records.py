@@ -3,105 +3,95 @@
 from __future__ import annotations
 
 import json
-from argparse import Namespace
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any, TypeAlias
 
-from mlx_rep.inputs.documents import natural
-from mlx_rep.result import Result
-from mlx_rep.settings import FIELDS, Settings
+from mlx_rep.inputs.text_files import decode
+from mlx_rep.result import Doubt, Result
+from mlx_rep.runs.identity import Identity
 
 FORMAT = 1
 Record: TypeAlias = dict[str, Any]
 
-_FROM_RESULT = (
-    "text", "finish_reason", "rewinds", "prompt_tokens", "generation_tokens", "discarded_tokens",
-    "error",
-)  # fmt: skip
-_REQUIRED = {
-    "source": (str,),
-    "page": (int, type(None)),
-    "sha256": (str, type(None)),
-    "run": (dict,),
-}
+_START = '{"format": '
+_NOTHING = type(None)
+_FROM_RESULT = {
+    "source": (str,), "page": (int, _NOTHING), "text": (str,), "finish_reason": (str, _NOTHING),
+    "rewinds": (int,), "prompt_tokens": (int,), "generation_tokens": (int,),
+    "discarded_tokens": (int,), "error": (str, _NOTHING),
+}  # fmt: skip
+_REQUIRED = {**_FROM_RESULT, "sha256": (str, _NOTHING), "run": (dict,)}
 
 
-def identify_run(args: Namespace, settings: Settings, dpi: int) -> Record:
-    """All that decides a result, apart from the input."""
-
-    def located(name: str | None) -> str | None:
-        path = Path(name or "").expanduser()
-        return str(path.resolve()) if name and path.exists() else name
-
-    return {
-        "model": located(args.model),
-        "revision": args.revision,
-        "adapter_path": located(args.adapter_path),
-        "dtype": args.dtype,
-        "prompt": args.prompt,
-        "dpi": dpi,
-        "settings": _stored(settings),
-    }
-
-
-def _stored(settings: Settings) -> Record:
-    values = {
-        name: getattr(settings, name)
-        for name in FIELDS
-        if name not in ("trace", "prefill_step_size", "draft")
-    }
-    values["logit_bias"] = {str(token): str(bias) for token, bias in settings.logit_bias}
-    return json.loads(json.dumps(values))
-
-
-def make(source: str, page: int | None, sha256: str | None, result: Result, run: Record) -> Record:
-    outcome = {name: getattr(result, name) for name in _FROM_RESULT}
+def make(result: Result, sha256: str | None, run: Identity) -> Record:
     return {
         "format": FORMAT,
-        "source": source,
-        "page": page,
-        **outcome,
+        **{name: getattr(result, name) for name in _FROM_RESULT},
+        "doubts": list(map(asdict, result.doubts)),
+        **({} if result.markdown is None else {"markdown": result.markdown}),
         "sha256": sha256,
         "run": run,
     }
 
 
-def check(record: Any, run: Record) -> None:
-    """Raise an error that completes "line N ...", unless the record belongs to this run."""
-    if (
-        isinstance(record, dict)
-        and isinstance(record.get("format"), int)
-        and record["format"] > FORMAT
-    ):
-        raise ValueError(f"has format {record['format']}, which needs a newer mlx_rep")
-    if not (
-        isinstance(record, dict)
-        and record.get("format") == FORMAT
-        and all(name in record for name in _FROM_RESULT)
-        and all(isinstance(record.get(name, ...), types) for name, types in _REQUIRED.items())
-        and isinstance(record["run"].get("settings"), dict)
-    ):
-        raise ValueError("is not a result")
-    # A setting that the record doesn't name was added later, and its default is the old behaviour.
-    theirs = _stored(Settings()) | record["run"]["settings"] | record["run"]
-    for name, value in (run["settings"] | run).items():
-        if name != "settings" and theirs.get(name) != value:
-            raise ValueError(f"was made with {name} {theirs.get(name)!r}, not {value!r}")
+def as_result(record: Record) -> Result:
+    """It has no tokens, which a line doesn't keep."""
+    fields = {name: record[name] for name in _FROM_RESULT}
+    return Result(**fields, doubts=_doubts(record), markdown=record.get("markdown"))
 
 
-def current(records: Iterable[Record]) -> list[Record]:
-    """The newest record for each page of each source's newest version, in order."""
-    by_source: dict[str, dict[int | None, Record]] = {}
-    for record in records:
-        pages = by_source.setdefault(record["source"], {})
-        pages.pop(None, None)  # Whatever was wrong with the file as a whole has been tried again.
-        if not record["error"]:
-            for page in [page for page, old in pages.items() if old["sha256"] != record["sha256"]]:
-                del pages[page]
-        pages[record["page"]] = record
-    return [
-        by_source[source][page]
-        for source in sorted(by_source, key=natural)
-        for page in sorted(by_source[source], key=lambda page: page or 0)
+def first_run(record: Record) -> Identity:
+    """A redone line also names the run that it replaced."""
+    return record.get("first_run") or record["run"]
+
+
+def is_doubtful(record: Record) -> bool:
+    return bool(record["error"] or _doubts(record))
+
+
+def parse(data: bytes) -> Iterator[tuple[int, Record]]:
+    """Each line with its number. A last line that a crash tore is left out."""
+    lines = decode(data.rstrip(b"\0") if data.startswith(b"{") else data).split("\n")
+    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    for number, line in filled:
+        try:
+            record = json.loads(line)
+        except ValueError:
+            if number == filled[-1][0] and _START.startswith(line[: len(_START)]):
+                return
+            record = None
+        if fault := _fault(record):
+            raise ValueError(f"line {number} {fault}")
+        yield number, record
+
+
+def _fault(record: Any) -> str | None:
+    try:
+        if record["format"] > FORMAT:
+            return f"has format {record['format']}, which needs a newer mlx_rep"
+        _doubts(record)
+        is_sound = (
+            record["format"] == FORMAT
+            and all(isinstance(record[name], types) for name, types in _REQUIRED.items())
+            and all(isinstance(run["settings"], dict) for run in (record["run"], first_run(record)))
+        )
+    except (TypeError, KeyError):
+        is_sound = False
+    return None if is_sound else "is not a result"
+
+
+def _doubts(record: Record) -> list[Doubt]:
+    if "doubts" in record:
+        return [
+            Doubt(d["kind"], d["message"], d["start"], d["end"], d["box"] and tuple(d["box"]))
+            for d in record["doubts"]
+        ]
+    # A line without the key says only how its answer went.
+    reason, end = record["finish_reason"], len(record["text"])
+    signs = [
+        ("loop", "the answer was cut short because it fell into a loop", reason == "loop"),
+        ("loop", f"the answer was rewound {record['rewinds']} time(s)", record["rewinds"]),
+        ("length", "the answer was cut short at the token limit", reason == "length"),
     ]
+    return [Doubt(kind, message, end, end) for kind, message, applies in signs if applies]

@@ -1,88 +1,144 @@
-"""A results file that survives a crash, a full disk and a second run."""
+"""A results file that survives a crash, a full disk, a second run and being replaced."""
 
 from __future__ import annotations
 
 import fcntl
-import json
 import os
-from collections.abc import Iterator
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
 
-from mlx_rep.inputs.text_files import decode
 from mlx_rep.runs import records
+from mlx_rep.runs.identity import Identity, difference
+from mlx_rep.runs.ledger import Ledger, as_line
 from mlx_rep.runs.records import Record
 
-_START = '{"format": '
+_MEANT = {
+    ".md": "for Markdown, use `mlx-rep read --to FOLDER`",
+    ".csv": "for a table, follow it with `mlx-rep export FILE --to FILE.csv`",
+    ".txt": "for text files, follow it with `mlx-rep export FILE --sidecar txt`",
+    ".html": "for a report, use --report",
+}
+_STREAMS = ("/dev/std", "/dev/fd/", "/proc/")
 
 
 class ResultsFile:
     """Lines are only appended. Tidying writes a new file and renames it over the old one.
 
-    The lock is on the file itself, so the system frees it however the process ends.
+    The lock is on the file itself, so the system frees it however the process ends. Every line is
+    also in `ledger`, from which the file is made whole if another program replaces it.
     """
 
-    def __init__(self, path: str, run: Record) -> None:
-        self._name, self._path, self._run = path, Path(path).resolve(), run
-        if self._path.exists() and not self._path.is_file():
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._name, self._path = os.fspath(path), Path(path).expanduser().resolve()
+        if self._name.startswith(_STREAMS) or (self._path.exists() and not self._path.is_file()):
             raise ValueError(f"cannot keep results in {path}: it is not an ordinary file")
+        if meant := _MEANT.get(Path(path).suffix.lower()):
+            warnings.warn(f"{path} will hold JSON lines; {meant}", stacklevel=2)
+        self.ledger = Ledger()
+        self._runs: list[tuple[int, Identity]] = []  # Each distinct run, with its first line.
+        self._written: set[tuple[str, int | None]] = set()
         with self._writing():
             self._file = self._lock(self._path)
+        try:
+            for number, record in self._read():
+                self.ledger.add(record)
+                if all(run != records.first_run(record) for _, run in self._runs):
+                    self._runs.append((number, records.first_run(record)))
+        except ValueError as error:
+            self.close()
+            raise self._refusal(error) from None
 
     def close(self) -> None:
         self._file.close()
 
-    def tidy(self) -> list[Record]:
-        """Check every line, leave one for each input and page, and return those."""
+    def require(self, run: Identity) -> None:
+        """Refuse to go on with a file that another run began."""
+        for number, theirs in self._runs:
+            if differing := difference(theirs, run):
+                raise self._refusal(f"line {number} was made with {differing}")
+
+    def append(self, record: Record) -> bool:
+        """False if a finished result stays in its place."""
+        if not self.ledger.add(record):
+            return False
+        self._written.add((record["source"], record["page"]))
+        if self._is_untouched():
+            with self._writing():
+                _append(self._file, [as_line(record)])
+            self._stamp = _stamp(os.fstat(self._file.fileno()))
+        self._follow()
+        return True
+
+    def tidy(self) -> None:
+        """Leave one line for each input and page, in order."""
+        self._follow()
         self._file.seek(0)
-        data = self._file.read()
-        kept = records.current(self._parse(data))
-        if (tidied := b"".join(map(_line, kept))) != data:
-            self._replace(tidied)
-        return kept
+        with open(self._file.fileno(), "rb", closefd=False) as file:
+            is_tidy = all(file.readline() == line for line in self.ledger.lines())
+            is_tidy = is_tidy and not file.read(1)
+        if not is_tidy:
+            self._rewrite()
 
-    def append(self, record: Record) -> None:
-        with self._writing():
-            _append(self._file, _line(record))
+    def _is_untouched(self) -> bool:
+        return self._path.exists() and _stamp(self._path.stat()) == self._stamp
 
-    def _parse(self, data: bytes) -> Iterator[Record]:
-        refusal = f"will not resume {self._name}"
-        try:
-            lines = decode(data.rstrip(b"\0") if data.startswith(b"{") else data).split("\n")
-        except ValueError as error:
-            raise ValueError(f"{refusal}, which is not a results file: {error}") from None
-        filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-        for number, line in filled:
+    def _follow(self) -> None:
+        """Editors and sync clients rename a new file over the old, or write into it."""
+        while not self._is_untouched():
+            self._file.close()
             try:
-                record = json.loads(line)
-            except ValueError:
-                if number == filled[-1][0] and _START.startswith(line[: len(_START)]):
-                    return  # Torn by a crash. Its input will be read again.
-                record = None
-            try:
-                records.check(record, self._run)
-            except ValueError as error:
-                raise ValueError(
-                    f"{refusal}: line {number} {error}; choose another --output"
-                ) from None
-            yield record
+                with self._writing():
+                    self._file = self._lock(self._path)
+                for _, theirs in self._read():
+                    self._merge(theirs)
+                self._rewrite()
+            except (OSError, ValueError) as error:
+                raise OSError(
+                    f"{self._name} was replaced during the run, and can't be used: {error}; "
+                    f"the results so far are in {self._rescue()}"
+                ) from error
 
-    def _replace(self, data: bytes) -> None:
+    def _merge(self, theirs: Record) -> None:
+        """Their line may have been corrected by hand, so it wins unless ours is a newer reading."""
+        key = theirs["source"], theirs["page"]
+        ours = self.ledger.get(*key) if key in self._written else None
+        is_stale = self.ledger.has_other_version(theirs["source"], theirs["sha256"])
+        if not is_stale and (not ours or ours.get("first_run") == theirs.get("first_run")):
+            self.ledger.add(theirs)
+
+    def _rescue(self) -> str:
+        folder = self._path.parent if os.access(self._path.parent, os.W_OK) else None
+        with tempfile.NamedTemporaryFile(
+            prefix=f"{self._path.stem}-rescued-", suffix=".jsonl", dir=folder, delete=False
+        ) as file:
+            file.writelines(self.ledger.lines())
+        return file.name
+
+    def _read(self) -> Iterator[tuple[int, Record]]:
+        self._stamp = _stamp(os.fstat(self._file.fileno()))
+        self._file.seek(0)
+        return records.parse(self._file.read())
+
+    def _rewrite(self) -> None:
         draft = self._path.with_name(f".{self._path.name}.new")
         with self._writing():
             file = self._lock(draft)
             try:
                 file.truncate(0)
-                _append(file, data)
-                draft.chmod(self._path.stat().st_mode)
+                _append(file, self.ledger.lines())
+                draft.chmod(os.fstat(self._file.fileno()).st_mode)
+                stamp = _stamp(os.fstat(file.fileno()))
                 draft.replace(self._path)
             except OSError:
                 file.close()
                 draft.unlink()
                 raise
         self._file.close()
-        self._file = file
+        self._file, self._stamp = file, stamp
 
     def _lock(self, path: Path) -> FileIO:
         file = FileIO(path, "a+")
@@ -96,6 +152,9 @@ class ResultsFile:
         file.close()
         raise ValueError(f"{self._name} is in use by another run")
 
+    def _refusal(self, cause: object) -> ValueError:
+        return ValueError(f"will not resume {self._name}: {cause}; choose another --output")
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
@@ -106,16 +165,17 @@ class ResultsFile:
             ) from error
 
 
-def _line(record: Record) -> bytes:
-    return json.dumps(record).encode() + b"\n"
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _append(file: FileIO, data: bytes) -> None:
-    """All of `data`, on the disk, or none of it."""
+def _append(file: FileIO, lines: Iterable[bytes]) -> None:
+    """All of them, on the disk, or none."""
     size = file.seek(0, os.SEEK_END)
     try:
-        while data:
-            data = data[file.write(data) :]
+        for data in lines:
+            while data:
+                data = data[file.write(data) :]
         os.fsync(file.fileno())
     except OSError:
         file.truncate(size)

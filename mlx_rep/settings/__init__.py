@@ -9,8 +9,10 @@ from typing import Any
 
 from mlx_rep.settings import kinds
 from mlx_rep.settings.kinds import Choice, Integer, Kind, Number, Strings, Switch, Tokens
+from mlx_rep.settings.schemas import Schema
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
+DEFAULT_READER = "ibm-granite/granite-docling-258M"
 DEFAULT_PROMPT = "Describe this image."
 DEFAULT_DPI = 200
 DTYPES = Choice(("auto", "checkpoint", "float32", "float16", "bfloat16"))
@@ -69,9 +71,21 @@ class Settings:
         Integer(16),
         "Cap, in pixels, on the longer side that the model sees, upscaling included.",
     )
+    resize_shape: tuple[int, int] | None = _field(
+        PROMPT, None, kinds.Shape(), "Scale each image to fit this width and height."
+    )
+    processor_kwargs: str | None = _field(
+        PROMPT, None, kinds.JsonObject(), "Keywords for the model's own processor, as JSON."
+    )
+    enable_thinking: bool | None = _field(
+        PROMPT, None, Switch(), "Whether the model thinks first, if its template has the choice."
+    )
 
     max_tokens: int = _field(LENGTH, 2048, Integer(0), "The most tokens to keep.")
     min_tokens: int = _field(LENGTH, 0, Integer(0), "End tokens are banned until this many tokens.")
+    eos_tokens: tuple[int | str, ...] = _field(
+        LENGTH, (), Tokens(), "More end tokens: ids, or strings that are one token."
+    )
 
     repetition_penalty: float = _field(
         PENALTIES, 1.1, Number(0, open_low=True), "Scales down tokens in the window; 1 is off."
@@ -87,6 +101,12 @@ class Settings:
         64,
         Integer(-1),
         "The window of all three penalties, in unmasked tokens; 0 is off, -1 is everything.",
+    )
+    presence_context_size: int | None = _field(
+        PENALTIES, None, Integer(-1), "Another window for the presence penalty."
+    )
+    frequency_context_size: int | None = _field(
+        PENALTIES, None, Integer(-1), "Another window for the frequency penalty."
     )
     exempt: tuple[str, ...] = _field(
         PENALTIES, _CLASSES, kinds.Subset(_CLASSES), "Token classes that penalties leave alone."
@@ -126,6 +146,9 @@ class Settings:
     logit_bias: tuple[tuple[int, float], ...] = _field(
         BANS, (), kinds.Biases(), 'Added to logits, by token id. JSON, such as {"42": -5}.'
     )
+    json_schema: str | None = _field(
+        BANS, None, Schema(), "A JSON schema that the answer must follow."
+    )
 
     temperature: float = _field(SAMPLING, 0.0, Number(0), "0 takes the most likely token.")
     top_n_sigma: float = _field(
@@ -164,6 +187,9 @@ class Settings:
     ban_strings: tuple[str, ...] = _field(
         GUARDS, (), Strings(), "Phrases that never appear, in any letter case."
     )
+    skip_special_tokens: bool = _field(
+        GUARDS, False, Switch(), "Leave the tokenizer's special tokens out of the text."
+    )
     trace: bool = _field(GUARDS, False, Switch(), "Record why each token was chosen.")
 
     kv_bits: int | None = _field(
@@ -179,6 +205,9 @@ class Settings:
         "auto",
         Choice(("auto", "off")),
         "Check several guessed tokens in each pass. It changes no token.",
+    )
+    batch_size: int | None = _field(
+        SPEED, None, Integer(1), "How many inputs of a run share a pass; none is up to 8."
     )
 
     preset: str | None = None
@@ -198,6 +227,10 @@ class Settings:
             raise ValueError(
                 "no_repeat_ngram_window must be at least no_repeat_ngram_size "
                 f"({self.no_repeat_ngram_size}), not {self.no_repeat_ngram_window}"
+            )
+        if self.json_schema and (self.stop or self.min_tokens):
+            raise ValueError(
+                "json_schema decides where the answer ends: leave out stop and min_tokens"
             )
         if self.kv_bits and self.max_kv_size:
             raise ValueError("kv_bits can't be combined with max_kv_size: set one of them")
@@ -228,6 +261,8 @@ def _meaning(settings: Settings) -> frozenset[tuple[str, Any]]:
 
 def check(name: str, value: Any) -> Any:
     """The normal form of a field's value. Classes with an argument of that name call this too."""
+    if name == "image":
+        raise ValueError("'image' is not a setting: write images=, which takes one or several")
     if name not in FIELDS:
         close = difflib.get_close_matches(name, FIELDS, n=1)
         raise ValueError(f"{name!r} is not a setting" + "".join(f"; try {c!r}" for c in close))

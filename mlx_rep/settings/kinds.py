@@ -144,3 +144,25 @@ class Biases(Kind):
             for token, bias in dict(value).items()
         }
         return tuple(sorted(biases.items()))
+
+
+class Shape(Kind):
+    def __str__(self) -> str:
+        return "one or two positive integers"
+
+    def convert(self, value: Any) -> tuple[int, int]:
+        sides = [Integer(1).convert(v) for v in (value if isinstance(value, Iterable) else [value])]
+        _require(len(sides) in (1, 2))
+        return sides[0], sides[-1]
+
+
+class JsonObject(Kind):
+    """Kept as its text, which can be hashed and stored."""
+
+    def __str__(self) -> str:
+        return "a dict, or a JSON object as text"
+
+    def convert(self, value: Any) -> str:
+        value = json.loads(value) if isinstance(value, str) else value
+        _require(isinstance(value, Mapping))
+        return json.dumps(dict(value))

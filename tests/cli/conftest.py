@@ -3,6 +3,7 @@ import io
 import pytest
 
 from mlx_rep.cli.main import main
+from tests.tiny import picture
 
 
 @pytest.fixture
@@ -12,7 +13,28 @@ def cli(folder, capsys, monkeypatch):
     def run(*flags, stdin=b""):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         capsys.readouterr()
-        status = main(["--model", str(folder), "--max-tokens", "5", *map(str, flags)])
+        name, model = flags[:1] == ("read",), ["--model", folder, "--max-tokens", "5"]
+        has_model = flags[:1] not in (("review",), ("export",))
+        status = main(list(map(str, [*flags[:name], *model * has_model, *flags[name:]])))
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def scans(tmp_path):
+    (folder := tmp_path / "scans").mkdir()
+    for number in (1, 2, 10):
+        picture(number).save(folder / f"page{number}.png")
+    return folder
+
+
+@pytest.fixture
+def results(cli, scans, tmp_path):
+    cli("--each", scans, "--output", path := tmp_path / "results.jsonl")
+    return path
+
+
+@pytest.fixture
+def again(cli, scans, results):
+    return lambda *flags: cli("--each", scans, "--output", results, *flags)

@@ -9,25 +9,6 @@ from benchmarks.crashes import outcomes, run_with_kills
 from tests.tiny import picture
 
 
-@pytest.fixture
-def scans(tmp_path):
-    (folder := tmp_path / "scans").mkdir()
-    for number in (1, 2, 10):
-        picture(number).save(folder / f"page{number}.png")
-    return folder
-
-
-@pytest.fixture
-def results(cli, scans, tmp_path):
-    cli("--each", scans, "--output", path := tmp_path / "results.jsonl")
-    return path
-
-
-@pytest.fixture
-def again(cli, scans, results):
-    return lambda *flags: cli("--each", scans, "--output", results, *flags)
-
-
 def read(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
@@ -43,7 +24,10 @@ def test_without_output_the_lines_go_to_stdout_and_a_failure_does_not_end_the_ru
     assert lines[3]["text"] == vlm.generate("Hi", picture(10), max_tokens=5).text
     assert (status, lines[0]["format"], lines[0]["error"]) == (1, 1, None)
     assert "empty" in lines[2]["error"] and "page3.png" in err
-    assert "3 done, 1 failed, 0 looped, 0 rewound" in err.splitlines()[-1] and "1 skipped" in err
+    assert (
+        "3 done, 1 failed, 0 looped, 0 rewound, 3 cut" in err.splitlines()[-1]
+        and "1 skipped" in err
+    )
 
 
 def test_a_rerun_retries_failures_and_changed_files_only(scans, results, again):

@@ -1,6 +1,7 @@
 import pytest
 
-from mlx_rep.inputs.documents import PageRanges, pictures_of
+from mlx_rep.inputs.documents import PageRanges, pages_of
+from mlx_rep.inputs.pdfs import Resolution
 from tests.tiny import picture
 
 
@@ -37,8 +38,8 @@ def test_a_fault_that_would_fail_every_input_is_raised_at_once(vlm):
 
 def test_dpi_sets_a_pdf_pages_size(tmp_path):
     picture(size=(72, 144)).save(tmp_path / "a.pdf")
-    ((page, image),) = pictures_of(tmp_path / "a.pdf", PageRanges(None), 100)
-    assert (page, image.size) == (1, (100, 200))
+    (page,) = pages_of(tmp_path / "a.pdf", PageRanges(None), Resolution(100))
+    assert (page.number, page.picture.size) == (1, (100, 200))
 
 
 def test_a_pdf_that_cannot_be_read_says_why(tmp_path):
@@ -55,8 +56,8 @@ def test_a_pdf_that_cannot_be_read_says_why(tmp_path):
         (whole, None, 10**5, "pixels"),
     ]:
         path.write_bytes(data)
-        ((_, error),) = pictures_of(path, PageRanges(pages), dpi)
-        assert "a.pdf" in str(error) and cause in str(error)
+        (page,) = pages_of(path, PageRanges(pages), Resolution(dpi))
+        assert "a.pdf" in page.error and cause in page.error
 
 
 @pytest.mark.parametrize("pages", ["", "0", "3-1", "a", "1,,2", "-2"])

@@ -1,0 +1,81 @@
+"""The flags of `review` and `export`, and the parser that every command shares."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from mlx_rep.inputs.documents import SUFFIXES
+
+# The flags of `mlx_vlm.generate` that aren't ours. A contract test keeps the list whole.
+_MLX_VLM_ONLY = """
+    output-modality ref-audio task size steps workflow num-frames last-image reference guidance
+    prompt-expansion-model audio video fps video-num-frames video-min-frames video-max-frames
+    max-denoising-steps block-length num-to-transfer max-transfer-per-step editing-threshold
+    max-post-steps stability-steps diffusion-full-canvas diffusion-min-canvas-length
+    diffusion-max-canvas-length diffusion-sampler threshold min-threshold kv-key-bits kv-value-bits
+    kv-key-scheme kv-value-scheme kv-quant-scheme kv-group-size quantized-kv-start force-download
+    quantize-activations expert-cache-gb gen-kwargs draft-model draft-kind draft-block-size
+    thinking-mode reasoning-effort thinking-budget thinking-start-token thinking-end-token
+    no-verbose
+""".split()
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see --help)")
+
+    def parse(self, argv: list[str]) -> argparse.Namespace:
+        args, strays = self.parse_known_intermixed_args(argv)
+        for stray in strays:
+            if (name := stray.partition("=")[0]).removeprefix("--") in _MLX_VLM_ONLY:
+                raise ValueError(f"{name} is a flag of mlx-vlm's that is unsupported here")
+        if strays and (Path(strays[0]).suffix.lower() in SUFFIXES or Path(strays[0]).is_dir()):
+            raise ValueError(
+                f"to turn it into Markdown, write `mlx-rep read {strays[0]}`; "
+                "to ask about a picture, use --image, and about each page of many, --each"
+            )
+        if strays:
+            self.error(f"unrecognized arguments: {' '.join(strays)}")
+        if report := getattr(args, "report", None):
+            _check_report(Path(report))
+        return args
+
+
+def review_parser() -> Parser:
+    description = "List the pages with an error or a doubt, worst first."
+    parser = Parser(prog="mlx-rep review", description=description, allow_abbrev=False)
+    parser.add_argument("results", metavar="RESULTS.jsonl", help="A results file.")
+    parser.add_argument("--report", metavar="FILE.html", help="Show each beside its picture.")
+    return parser
+
+
+def export_parser() -> Parser:
+    description = "Write results as a table, or as a text file beside each picture."
+    parser = Parser(prog="mlx-rep export", description=description, allow_abbrev=False)
+    add = parser.add_argument
+    add("results", metavar="RESULTS.jsonl", help="A results file.")
+    add("--to", metavar="FILE.csv", help="A table with a row for each page.")
+    add("--sidecar", metavar="txt", help="The extension of the file beside each picture.")
+    add("--overwrite", action="store_true", help="Replace sidecars that mlx-rep didn't write.")
+    return parser
+
+
+def check_export(args: argparse.Namespace) -> None:
+    if not args.to and not args.sidecar:
+        raise ValueError("export needs --to FILE.csv or --sidecar txt")
+    if args.to and Path(args.to).suffix.lower() != ".csv":
+        raise ValueError(f"--to must name a .csv file, not {args.to}")
+    extension = (args.sidecar or "txt").lstrip(".")
+    if not extension.isalnum() or f".{extension.lower()}" in SUFFIXES:
+        raise ValueError(f"--sidecar must be the extension of a text file, not {args.sidecar}")
+    if args.overwrite and not args.sidecar:
+        raise ValueError("--overwrite needs --sidecar")
+
+
+def _check_report(path: Path) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--report must name an .html file, not {path}")
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")

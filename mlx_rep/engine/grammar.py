@@ -1,0 +1,98 @@
+"""Keeping an answer within a JSON schema, through llguidance."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakKeyDictionary
+
+import mlx.core as mx
+import numpy as np
+from llguidance import LLMatcher
+
+from mlx_rep.guards.json_text import Nesting
+from mlx_rep.models import backend
+from mlx_rep.models.token_classes import TokenClasses
+from mlx_rep.processors.protocol import Processor
+from mlx_rep.processors.window import PenaltyWindow
+from mlx_rep.settings.schemas import compiled
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class Grammar(Processor):
+    reads_tokens = True
+    _tokenizers: ClassVar[WeakKeyDictionary[Any, Any]] = WeakKeyDictionary()
+
+    def __init__(self, schema: str, classes: TokenClasses, end: frozenset[int]) -> None:
+        if classes.tokenizer not in self._tokenizers:
+            self._tokenizers[classes.tokenizer] = backend.guidance_tokenizer(classes.tokenizer)
+        tokenizer = self._tokenizers[classes.tokenizer]
+        self._fresh = LLMatcher(tokenizer, compiled(schema), log_level=0)
+        if error := self._fresh.get_error():
+            raise ValueError(f"json_schema can't be used with this model: {error}")
+        self._spellings, self._end = classes.spellings, sorted(end)
+        self._exits: dict[int, int | None] = {}
+        self._begin()
+
+    def _begin(self) -> None:
+        self._matcher, self._nesting = self._fresh.deep_copy(), Nesting()
+        self._count = self._closing = 0
+
+    def leave(self, position: int, depth: int | None) -> None:
+        """From this token on, close what is open at `depth` as soon as the schema allows."""
+        self._exits = {at: d for at, d in self._exits.items() if at < position} | {position: depth}
+
+    def restore(self, window: PenaltyWindow) -> None:
+        self._begin()
+        self._exits = {
+            at: d for at, d in self._exits.items() if at <= len(window) - window.prompt_length
+        }
+        for token in np.array(window.tokens[window.prompt_length :]).tolist():
+            self.did_sample(token)
+
+    def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
+        if (token := int(token)) not in self._end:
+            self._matcher.consume_token(token)
+        self._closing = self._exits.get(self._count) or self._closing
+        self._count += 1
+        for mark in self._spellings.show(token):
+            self._nesting = self._nesting.after(mark)
+            self._closing *= self._nesting.depth >= self._closing
+
+    def clone(self) -> Self:
+        twin = super().clone()
+        vars(twin)["_matcher"] = self._matcher.deep_copy()
+        return twin
+
+    def _process(self, logits: mx.array) -> mx.array:
+        bits = np.unpackbits(
+            np.frombuffer(self._matcher.compute_bitmask(), np.uint8), bitorder="little"
+        )
+        if self._matcher.is_error():
+            return mx.full(logits.shape, -mx.inf)
+        allowed = np.zeros(logits.size, bool)
+        allowed[: bits.size] = bits[: logits.size]
+        allowed[[t for t in self._end if t < logits.size]] = self._matcher.is_accepting()
+        if self._closing or self._count in self._exits:
+            allowed = self._closers_among(allowed)
+        return mx.where(mx.array(allowed), logits, -mx.inf)
+
+    def _closers_among(self, allowed: np.ndarray) -> np.ndarray:
+        """Where the schema wants more first, the model has a free hand for a token."""
+        closers = '"' if self._nesting.in_string else "]}"
+        is_number = self._exits.get(self._count, 0) is None
+        for tokens in (
+            [t for t in self._end if t < allowed.size],
+            self._spelt[closers + "," * is_number],
+        ):
+            if allowed[tokens].any():
+                return allowed & np.isin(np.arange(allowed.size), tokens)
+        return allowed
+
+    @cached_property
+    def _spelt(self) -> dict[str, list[int]]:
+        """One mark at a time, so that no more is closed than was meant."""
+        single = {self._spellings.show(token): token for token in self._spellings.letterless}
+        return {marks: [single[m] for m in marks] for marks in ('"', '",', "]}", "]},")}

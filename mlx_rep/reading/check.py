@@ -1,0 +1,90 @@
+"""Holding a finished reading against its page: drop what was read twice, mend what was missed."""
+
+from __future__ import annotations
+
+from itertools import groupby
+
+from mlx_rep.engine.request import Request
+from mlx_rep.engine.tasks import Task
+from mlx_rep.guards.loops import find_loop
+from mlx_rep.reading import doctags
+from mlx_rep.reading.answers import PageAnswer, Trial
+from mlx_rep.reading.coverage import Coverage
+from mlx_rep.reading.editing import Manuscript, place_for
+from mlx_rep.reading.ink import Box, Patch
+from mlx_rep.result import Doubt
+
+_MOST_PATCHES = 16
+_WORTH_MENDING, _WORTH_A_DOUBT = 12, 25  # Letters in a patch.
+_SURE = -0.25
+_CLOSING = "</text>"
+
+
+class PageCheck:
+    """`turns` is how often the page was turned to the left before it was read."""
+
+    def __init__(self, request: Request, answer: PageAnswer, turns: int, page: Manuscript) -> None:
+        self._request, self._answer, self._turns, self._page = request, answer, turns, page
+        self._coverage = Coverage(answer.ink)
+        self._read_a_picture = False
+
+    def drop_rereads(self) -> None:
+        """Those that follow each other share a doubt."""
+        page = self._page
+        runs = groupby(doctags.elements(page.text), key=self._coverage.add)
+        for first, *others in reversed([list(run) for is_new, run in runs if not is_new]):
+            for element in reversed([first, *others]):
+                page.splice(element.start, element.end + page.text.startswith("\n", element.end))
+            if first.box and (words := " ".join(e.words for e in (first, *others)).strip()):
+                message = f"{words[:80]!r} was dropped: it repeats, and stands on no new ink"
+                self._doubt("dropped", message, first.start, first.start, first.box)
+
+    def mend(self) -> Task[None]:
+        unread = [p for p in self._coverage.unread() if p.letters >= _WORTH_MENDING]
+        drawn = [p for p in self._coverage.in_pictures() if p.letters >= _WORTH_MENDING]
+        patches = unread + [patch for patch in drawn if patch.is_text]
+        largest = sorted(patches, key=lambda patch: (patch in drawn, -patch.ink))[:_MOST_PATCHES]
+        for patch in patches:
+            if patch in largest:
+                is_mended = yield from self._mend(patch)
+                self._read_a_picture |= is_mended and patch in drawn
+
+    def report_unread(self) -> None:
+        page, coverage = self._page, self._coverage
+        elements = list(doctags.elements(page.text))
+        # A picture is no unread text, unless writing has been read from it.
+        for patch in coverage.unread() + (coverage.in_pictures() if self._read_a_picture else []):
+            if patch.is_text and patch.letters >= _WORTH_A_DOUBT:
+                at = place_for(patch.box, elements, page.text)
+                self._doubt("unread", "some writing here was not read", at, at, patch.box)
+        for element in elements:
+            if element.box and element.box in self._answer.guessed_tables:
+                message = "the model left this table empty, and was unsure when made to fill it"
+                self._doubt("unread", message, element.start, element.end, element.box)
+            elif element.box and coverage.is_too_short(element):
+                message = "the page has much more writing here than was read"
+                self._doubt("unread", message, element.start, element.end, element.box)
+
+    def _mend(self, patch: Patch) -> Task[bool]:
+        """Point the model at the patch, after all that it has written, in the same cache."""
+        page, answer, opening = self._page, self._answer, doctags.opening(patch.box)
+        transcript, encode = answer.guard.transcript, self._request.model.classes.encode
+        ends = [e.end for e in doctags.elements(transcript.text) if e.is_closed]
+        kept = transcript.tokens_for(ends[-1] if ends else len(doctags.START))
+        tokens = answer.sequence.tokens[:kept] + encode("\n" * bool(ends) + opening)
+        most = min(2 * patch.letters + 16, (answer.source.room or 10**9) - len(tokens))
+        if most <= 0:
+            return False
+        yield (trial := Trial(self._request, answer.source, answer.runner, tokens, most, _CLOSING))
+        said, closed, _ = trial.said.text.partition(_CLOSING)
+        element = doctags.Element("text", opening + said + closed, 0, patch.box)
+        is_sound = closed and trial.confidence > _SURE and not find_loop(said)
+        if not is_sound or not element.words or self._coverage.repeats(element.words):
+            return False
+        self._coverage.add(element)
+        at = place_for(patch.box, list(doctags.elements(page.text)), page.text)
+        page.splice(at, at, element.markup + "\n")
+        return True
+
+    def _doubt(self, kind: str, message: str, start: int, end: int, box: Box) -> None:
+        self._page.doubts.append(Doubt(kind, message, start, end, box.as_given(self._turns)))

@@ -1,0 +1,33 @@
+"""A text in the pieces that its doubts cut it into."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from mlx_rep.result import Result
+
+_TAGS = re.compile(r"((?:</?[a-z_0-9]+>)+)")
+
+
+class Piece(NamedTuple):
+    text: str
+    is_doubted: bool
+    numbers: list[int]  # Of the doubts that begin here.
+
+
+def pieces(result: Result) -> Iterator[Piece]:
+    doubts, end = result.doubts, len(result.text)
+    places = sorted({0, end, *(place for d in doubts for place in (d.start, d.end))})
+    for start, stop in zip(places, [*places[1:], end]):
+        numbers = [number for number, doubt in enumerate(doubts, 1) if doubt.start == start]
+        yield Piece(result.text[start:stop], any(d.start <= start < d.end for d in doubts), numbers)
+
+
+def tags_dimmed(text: str) -> Markup:
+    parts = enumerate(_TAGS.split(text))
+    dimmed = Markup('<span class="tag">{}</span>')
+    return Markup().join(dimmed.format(part) if odd % 2 else escape(part) for odd, part in parts)

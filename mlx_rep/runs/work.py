@@ -1,0 +1,86 @@
+"""What is done with each page: a question, or a reading."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from PIL import Image
+
+from mlx_rep.engine.assembly import Processors, SampleFunction
+from mlx_rep.engine.guarded import ask
+from mlx_rep.engine.request import ROWS, Request
+from mlx_rep.engine.tasks import Scheduler, Task, in_order
+from mlx_rep.inputs.documents import Page, PageRanges, expand, pages_of
+from mlx_rep.inputs.pdfs import Resolution
+from mlx_rep.inputs.prompts import Images, Prompt, as_sources
+from mlx_rep.models.model import Model
+from mlx_rep.models.origin import Origin
+from mlx_rep.models.sizing import page_side
+from mlx_rep.reading.page import PageReader
+from mlx_rep.result import Result
+from mlx_rep.runs.identity import Identity, identify
+from mlx_rep.settings import Settings
+
+
+class Reading(NamedTuple):
+    check_page: bool
+
+
+@dataclass(frozen=True)
+class Order:
+    """A run as it is asked for. Without `dpi`, pages get the model's own size."""
+
+    prompt: Prompt | None
+    settings: Settings
+    ranges: PageRanges
+    dpi: int | None
+    reading: Reading | None = None
+    processors: Processors | None = None
+    sampler: SampleFunction | None = None
+
+    def identity(self, origin: Origin) -> Identity:
+        more = {"task": "read", **self.reading._asdict()} if self.reading else {}
+        own = [*(self.processors or ()), *filter(None, [self.sampler])]
+        more["callers_code"] = [getattr(f, "__name__", type(f).__name__) for f in own]
+        return identify(origin, self.prompt, self.dpi, self.settings, **more)
+
+
+class Work:
+    def __init__(self, order: Order, model: Model) -> None:
+        self.order, self.model = order, model
+        self._request = Request(model, order.settings, order.processors, order.sampler)
+        self._reader = order.reading and PageReader(self._request, order.prompt, *order.reading)
+        self._prompt = self._reader.prompt if self._reader else order.prompt or ""
+        self.resolution = Resolution(order.dpi, page_side(model.processor))
+        # A fault in the prompt or the settings should raise now, not fail every input.
+        ask(self._request, self._prompt, Image.new("RGB", (512, 32)))
+
+    def finished(self, pages: Iterable[Page], rows: int = ROWS) -> Iterator[tuple[int, Result]]:
+        """Each page's number in `pages` and its result, as they come."""
+        scheduler = Scheduler(self.model.network, self._task, self._request.rows(rows))
+        for number, page, result in scheduler.run(pages):
+            yield number, replace(result, source=page.source, page=page.number)
+
+    def results(self, images: Images) -> Iterator[Result]:
+        """In order, lazily, and with nothing saved."""
+        sources, wants_text = as_sources(images), bool(self._reader)
+        files = (file for given in sources for file in expand(given))
+        pages = (
+            p for f in files for p in pages_of(f, self.order.ranges, self.resolution, wants_text)
+        )
+        # An iterator's next image may not exist until the last one has been answered.
+        for result in in_order(self.finished(pages, 1 if isinstance(sources, Iterator) else ROWS)):
+            if result.error:
+                warnings.warn(result.error, stacklevel=2)
+            yield result
+
+    def _task(self, page: Page) -> Task[Result]:
+        if not page.picture:
+            return Result(error=page.error)
+        if self._reader:
+            return (yield from self._reader.read(page.picture, page.text_layer))
+        yield (answer := ask(self._request.afresh(), self._prompt, page.picture))
+        return answer.result()

@@ -1,0 +1,134 @@
+import copy
+import random
+
+import mlx.core as mx
+import mlx.nn as nn
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mlx_rep
+from mlx_rep import RepetitionContext, Sampler
+from mlx_rep.engine.loop import Engine, run_alone
+from mlx_rep.models import families
+from tests import tiny
+from tests.tiny import picture
+
+BATCHING = ["idefics3", "qwen2_vl", "qwen3_vl", "glm_ocr", "llava_bunny"]
+BATCHING += ["granite_docling", "granite4_vision"]
+
+
+def row(family, seed):
+    """An answer with its own prompt, length and seed, which goes back once and may fail."""
+    rng, family = random.Random(seed), copy.copy(family)
+    family.ids = family.ids + [rng.randrange(14, 80) for _ in range(rng.randrange(9))]
+    if family.inputs.get("image_grid_thw") is not None and rng.random() < 0.5:
+        family.ids = family.ids[:2] + family.ids[4:]
+        family.inputs = {
+            "pixel_values": family.inputs["pixel_values"][:8],
+            "image_grid_thw": mx.array([[1, 2, 4]]),
+        }
+    answer = family.answer(
+        [RepetitionContext(1.3, 8)], Sampler(0.8, seed=seed), max_tokens=rng.randrange(3, 20)
+    )
+    back, fails = [rng.randrange(2, 12)], rng.random() < 0.2
+
+    def inspect(_):
+        if back and len(answer.sequence.tokens) == back[0]:
+            if fails:
+                raise KeyError("a bad row")
+            answer.go_back(keep := back.pop() // 2, [answer.sequence.tokens[keep]])
+
+    answer.inspect = inspect
+    return answer
+
+
+@pytest.mark.parametrize("name", BATCHING)
+@settings(max_examples=4)
+@given(st.integers(0, 999))
+def test_rows_give_the_tokens_that_they_give_alone(name, seed):
+    family, engine = tiny.family(name), Engine()
+    assert families.can_batch(family.model)
+    alone, together = ([row(family, 10 * seed + n) for n in range(6)] for _ in range(2))
+    for answer in alone:
+        try:
+            list(run_alone(answer))
+        except KeyError:
+            continue
+    waiting, was_shared = list(together), False
+    while waiting or engine.running:
+        while waiting and len(engine.running) < 4:
+            engine.add(waiting.pop())
+        list(engine.step())
+        was_shared |= any(not answer.runner.cache for answer in engine.running)
+    assert was_shared
+    assert [(a.sequence.tokens, type(a.error)) for a in together] == [
+        (a.sequence.tokens, type(a.error)) for a in alone
+    ]
+
+
+def narrowed(folder, precision):
+    vlm = mlx_rep.load(folder, dtype="bfloat16" if precision == "bfloat16" else "float32")
+    if precision == "4-bit":
+        nn.quantize(vlm.model.language_model, 32, 4)
+    return vlm
+
+
+@pytest.mark.filterwarnings("ignore:cannot read")
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "4-bit"])
+def test_penalties_drafts_rewinds_and_batches_agree_in_any_precision(folder, precision):
+    vlm, images = (
+        narrowed(folder, precision),
+        [picture(1), b"bad", picture(2, (90, 30)), picture(3)],
+    )
+    few = dict.fromkeys(tiny.classes(vlm).encode(" a b c"), 70)
+    fields = {
+        "logit_bias": few,
+        "ban_strings": ["a a", "b b", "c a"],
+        "presence_penalty": 0.3,
+        "max_tokens": 16,
+    }
+    fields |= {"temperature": 3, "seed": 2}
+    plain = list(vlm.generate_each("Hi", images, batch_size=1, draft="off", **fields))
+    assert [bool(r.error) for r in plain] == [False, True, False, False]
+    assert any(result.rewinds for result in plain)
+    for size in (1, 3):
+        assert list(vlm.generate_each("Hi", images, batch_size=size, **fields)) == plain
+
+
+def test_a_small_penalty_does_not_round_away_in_bfloat16(folder):
+    vlm, plain, lowered = narrowed(folder, "bfloat16"), tiny.Recorder(), tiny.Recorder()
+    (token,) = tiny.classes(vlm).encode(" cats")
+    fields = {"logit_bias": {token: 60}, "max_tokens": 1}
+    vlm.generate("Say cats", logits_processors=[plain], **fields)
+    vlm.generate("Say cats", logits_processors=[lowered], presence_penalty=0.05, **fields)
+    change = (plain.calls[0][1] - lowered.calls[0][1])[0, token]
+    np.testing.assert_allclose(change, 0.05, atol=1e-4)
+
+
+def test_when_memory_runs_out_fewer_rows_give_the_same_results(vlm):
+    class Greedy:
+        """Asks for more than any machine has, once, when a third row is under way."""
+
+        def __call__(self, tokens, logits):
+            started.add(self)
+            if len(started) == 3:
+                started.add(None)
+                bytearray(2**60)
+            return logits
+
+        def clone(self):
+            return Greedy()
+
+    images, started = [picture(seed) for seed in range(5)], set()
+    with pytest.warns(UserWarning, match="batch_size of"):
+        got = list(vlm.generate_each("Hi", images, logits_processors=[Greedy()], max_tokens=4))
+    assert got == list(vlm.generate_each("Hi", images, logits_processors=[], max_tokens=4))
+
+
+def test_a_batch_size_that_cannot_be_honoured_is_told_of(vlm):
+    with pytest.warns(UserWarning, match="batch_size can't be honoured"):
+        list(vlm.generate_each("Hi", [picture()], batch_size=4, sampler=Sampler(), max_tokens=1))
+    with pytest.warns(UserWarning, match="batch_size can't matter"):
+        vlm.generate("Hi", batch_size=4, max_tokens=1)
