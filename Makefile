@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-browser notebooks benchmark study
 
 demo: .venv/.installed
-	$(BIN)/python -m mlx_rep.generate --image docs/sign.png --prompt "What does the sign say?" --max-image-size 512
+	$(BIN)/mlx-rep read mlx_rep/cli/samples/contents.pdf
 
 test: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -27,12 +27,10 @@ notebooks: .venv/.installed-dev
 		$(BIN)/jupyter execute --inplace notebooks/*.ipynb
 
 benchmark: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.sampler
-	$(BIN)/python -m benchmarks.scaling
-	$(BIN)/python -m benchmarks.end_to_end
+	$(BIN)/python -m benchmarks
 
 study: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.study
+	$(BIN)/python -m benchmarks.study $(PAGES)
 
 $(BIN)/python:
 	$(if $(PYTHON),,$(error Python 3.10 or later was not found: install it, or set PYTHON))

@@ -1,14 +1,16 @@
-"""Kill a 200-file run at 20 random moments, with one rank and with two, and check the results."""
+"""Mishaps in a run over many files, with one rank and with two: no result is lost or doubled."""
 
 import json
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,7 +21,7 @@ def outcomes(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def start(flags: list[str], output: Path, ranks: int) -> subprocess.Popen:
+def start(flags: list[str], output: Path, ranks: int, most_bytes: int = 0) -> subprocess.Popen:
     command = [sys.executable, "-m", "mlx_rep.generate", *flags, "--output", str(output)]
     if ranks > 1:
         with socket.socket() as probe:
@@ -28,8 +30,10 @@ def start(flags: list[str], output: Path, ranks: int) -> subprocess.Popen:
         launcher = str(Path(sys.executable).with_name("mlx.launch"))
         options = ["--backend", "ring", "--hosts", "127.0.0.1", "--starting-port", port]
         command = [launcher, "-n", str(ranks), *options, "--", *command]
-    quiet = subprocess.DEVNULL
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=quiet, start_new_session=True)
+    if most_bytes:  # Writes past it fail, as on a full disk.
+        command = ["sh", "-c", f'ulimit -f {most_bytes // 512}; exec "$@"', "sh", *command]
+    log = subprocess.PIPE if most_bytes else subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log, start_new_session=True)
 
 
 def run_with_kills(flags: list[str], output: Path, ranks: list[int], most: int) -> int:
@@ -53,25 +57,68 @@ def run_with_kills(flags: list[str], output: Path, ranks: list[int], most: int) 
     return kills
 
 
+def run_with(meddle: Callable[[], object], flags: list[str], output: Path, ranks: int) -> None:
+    with start(flags, output, ranks) as process:
+        while process.poll() is None:
+            time.sleep(0.1)
+            with suppress(FileNotFoundError):
+                meddle()
+
+
+def mishaps(flags: list[str], scans: Path, output: Path, ranks: int) -> Iterator[tuple[str, bool]]:
+    """Each one's name, and whether the run behaved. `output` must be whole after each."""
+    yield f"{run_with_kills(flags, output, [ranks] * 7, 12)} kills", True
+
+    def replace() -> None:
+        if output.read_bytes().count(b"\n") < 100:  # Once the run is over, nobody could mend it.
+            Path(shutil.copy(output, output.with_suffix(".copy"))).replace(output)
+
+    output.unlink()
+    run_with(replace, flags, output, ranks)
+    yield "the results file replaced ten times a second", True
+
+    def vanish() -> None:
+        for path in random.sample(files, 10) if output.stat().st_size else ():
+            path.rename(path.with_suffix(".away"))
+            time.sleep(0.02)
+            path.with_suffix(".away").rename(path)
+
+    files, size = sorted(scans.iterdir()), output.stat().st_size
+    output.unlink()
+    run_with(vanish, flags, output, ranks)
+    run_with_kills(flags, output, [ranks], 0)
+    yield "inputs that vanish for a moment, and a rerun", True
+
+    output.unlink()
+    with start(flags, output, ranks, most_bytes=size // 2) as process:
+        said = process.stderr.read().decode()
+    has_failed = process.returncode != 0 or "exited with code 2" in said  # As mlx.launch puts it.
+    saved = len(outcomes(output))
+    run_with_kills(flags, output, [ranks], 0)
+    yield f"a full disk after {saved} lines, and a rerun", has_failed and "cannot write" in said
+
+    kills = run_with_kills([*flags, "--redo", "doubtful"], output, [ranks] * 5, 12)
+    yield f"{kills} kills in a redo", all("first_run" in line for line in outcomes(output))
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         model, scans = Path(name, "model"), Path(name, "scans")
         model.mkdir()
         scans.mkdir()
-        for number in range(200):
+        for number in range(120):
             tiny.picture(number).save(scans / f"{number}.png")
         flags = ["--model", str(tiny.save_checkpoint(model)), "--each", str(scans)]
-        flags += ["--max-tokens", "8", "--temperature", "1", "--seed", "0"]
+        flags += ["--max-tokens", "4", "--temperature", "1", "--seed", "0"]
         run_with_kills(flags, unbroken := Path(name, "unbroken.jsonl"), [1], 0)
+        expected = [(line["source"], line["text"]) for line in outcomes(unbroken)]
         for ranks in (1, 2):
-            kills = run_with_kills(flags, broken := Path(name, f"{ranks}.jsonl"), [ranks] * 21, 12)
-            same = outcomes(broken) == outcomes(unbroken)
-            print(
-                f"{ranks} rank(s), {kills} kills: {len(outcomes(broken))} lines, same: {same}",
-                flush=True,
-            )
-            if not same:
-                sys.exit(1)
+            output = Path(name, f"{ranks}.jsonl")
+            for mishap, has_behaved in mishaps(flags, scans, output, ranks):
+                is_whole = [(line["source"], line["text"]) for line in outcomes(output)] == expected
+                print(f"{ranks} rank(s), {mishap}: {is_whole and has_behaved}", flush=True)
+                if not (is_whole and has_behaved):
+                    sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,10 @@ import mlx_vlm
 
 import mlx_rep
 from benchmarks.sampler import CHAINS
-from benchmarks.timing import header, machine, row
+from benchmarks.timing import SIGN_FILE, header, machine, row
 from mlx_rep.models.token_classes import TokenClasses
 
-MODEL, IMAGE = "HuggingFaceTB/SmolVLM-256M-Instruct", "docs/sign.png"
+MODEL, IMAGE = "HuggingFaceTB/SmolVLM-256M-Instruct", SIGN_FILE
 QUESTION = "Describe this image in detail."
 TOKENS, BURST, WARM_UP = 300, 6, 2
 PENALTIES = {
@@ -39,7 +39,7 @@ def theirs(model, processor, **options) -> Iterator:
 
 
 def ours(vlm: mlx_rep.VLM, **options) -> Iterator:
-    return iter(vlm.stream(QUESTION, IMAGE, max_image_size=512, **PENALTIES, **options))
+    return vlm.stream(QUESTION, IMAGE, max_image_size=512, draft="off", **PENALTIES, **options)
 
 
 def cold(who: str) -> None:

@@ -1,5 +1,6 @@
-"""Time and peak memory of `--each` on PDFs of 10, 100 and 1,000 pages, with a tiny model."""
+"""What must not grow with a run's length: `read` on long PDFs, and `review` and `export`."""
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -11,39 +12,41 @@ from tests import tiny
 
 # A child's peak starts at its parent's size, so a small process stands between us and the run.
 PEAK = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def measure(model: Path, pages: int) -> tuple[float, float]:
-    pdf = model / f"{pages}.pdf"
-    first, *rest = (tiny.picture(page, (200, 280)) for page in range(pages))
-    first.save(pdf, save_all=True, append_images=rest)
-    flags = [
-        "--model",
-        model,
-        "--each",
-        pdf,
-        "--output",
-        pdf.with_suffix(".jsonl"),
-        "--max-tokens",
-        "8",
-    ]
+def measure(*flags: object) -> tuple[str, str]:
+    """Seconds, and the resident peak in MB."""
     start = time.perf_counter()
-    command = [sys.executable, "-c", PEAK, sys.executable, "-m", "mlx_rep.generate", *flags]
+    command = [sys.executable, "-c", PEAK, sys.executable, "-m", "mlx_rep", *map(str, flags)]
     peak = int(subprocess.check_output(command, stderr=subprocess.DEVNULL))
-    if len(pdf.with_suffix(".jsonl").read_text().splitlines()) != pages:
-        sys.exit(f"the run on {pages} pages failed")
-    return time.perf_counter() - start, peak / (1e6 if sys.platform == "darwin" else 1e3)
+    return (
+        f"{time.perf_counter() - start:.1f}",
+        f"{peak / (1e6 if sys.platform == 'darwin' else 1e3):.0f}",
+    )
+
+
+def main(folder: Path) -> None:
+    print(machine())
+    header("With a tiny model", ["Command", "Pages", "Seconds", "Resident peak, MB"])
+    model, results = tiny.save_checkpoint(folder), folder / "results.jsonl"
+    for pages in (100, 1000):
+        first, *rest = (tiny.picture(page, (40, 56)) for page in range(pages))
+        first.save(pdf := folder / f"{pages}.pdf", save_all=True, append_images=rest)
+        flags = "--model", model, "--max-tokens", 2, "--dpi", 400, "--output", results
+        row("read", f"{pages:,}", *measure("read", pdf, *flags))
+
+    line = json.loads(results.read_text().splitlines()[0])
+    for pages in (10_000, 100_000):
+        lines = (
+            line | {"source": f"/scans/{n // 50}.pdf", "page": n % 50 + 1} for n in range(pages)
+        )
+        results.write_text("".join(json.dumps(record) + "\n" for record in lines))
+        row("review", f"{pages:,}", *measure("review", results))
+        row("export", f"{pages:,}", *measure("export", results, "--to", folder / "table.csv"))
 
 
 if __name__ == "__main__":
-    print(machine())
-    header("One PDF", ["Pages", "Seconds", "ms for each further page", "Resident peak, MB"])
-    with tempfile.TemporaryDirectory() as folder:
-        model, before = tiny.save_checkpoint(Path(folder)), None
-        for pages in (10, 100, 1000):
-            seconds, peak = measure(model, pages)
-            each = f"{1000 * (seconds - before[1]) / (pages - before[0]):.0f}" if before else ""
-            row(f"{pages:,}", f"{seconds:.1f}", each, f"{peak:.0f}")
-            before = pages, seconds
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))

@@ -16,7 +16,7 @@ from mlx_vlm import sample_utils as vlm_sampling
 
 import mlx_rep
 from benchmarks import llama_cpp
-from benchmarks.timing import header, machine, race, row
+from benchmarks.timing import SIGN_FILE, header, machine, race, row
 
 CHAINS = {
     "top-k 40, top-p 0.95, min-p 0.05": {
@@ -49,7 +49,7 @@ def real_logits() -> mx.array:
 
         mlx_rep.load("HuggingFaceTB/SmolVLM-256M-Instruct").generate(
             "Describe this image in detail.",
-            "docs/sign.png",
+            SIGN_FILE,
             logits_processors=[save],
             max_tokens=12,
             max_image_size=512,
@@ -133,7 +133,7 @@ def main() -> None:
     print(machine())
     if not llama_cpp.library():
         print(llama_cpp.ABSENT)
-    for width in [151_936] if quick else [32_000, 151_936, 262_144]:
+    for width in [151_936] if quick else [49_280, 100_352, 151_936, 262_144]:
         compare("Normal noise of deviation 3", noise(width))
     if not quick:
         compare("SmolVLM-256M's logits", real_logits())

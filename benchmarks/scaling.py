@@ -1,9 +1,10 @@
-"""What must not grow: with the window, with the history, with DRY, in a hook, in the guard."""
+"""What must not grow: with the window, with the history, with DRY, in a hook, in text work."""
 
 import random
 import resource
 import sys
-import time
+import timeit
+from collections.abc import Callable
 
 import mlx.core as mx
 import numpy as np
@@ -12,7 +13,9 @@ from mlx_vlm import sample_utils
 import mlx_rep
 from benchmarks.sampler import FIRST_CHAIN, noise, ours, penalties, their_penalties
 from benchmarks.timing import header, machine, race, row
+from mlx_rep.engine.drafter import Drafter
 from mlx_rep.guards.guard import Guard
+from mlx_rep.models.preparing import ModelInput
 
 LOGITS = noise(151_936)
 
@@ -75,27 +78,31 @@ def hook() -> None:
     report("Three penalties, 32,000 tokens of history", race(runners))
 
 
-def guard() -> None:
+def text_work() -> None:
     rng = random.Random(0)
     words = [" " + "".join(rng.choices("etaoinshrdlu", k=rng.randint(1, 6))) for _ in range(500)]
     words += [".", ",", "\n", " 12", "7"] * 20
-    ms = {}
+    guards, drafters = {}, {}
     for length in (1000, 10_000, 100_000):
-        samples = []
-        for _ in range(9):
-            watching = Guard(mlx_rep.Settings())
-            watching.push("".join(rng.choices(words, k=length // 4)).encode())
-            tokens = [word.encode() for word in rng.choices(words, k=100)]
-            start = time.perf_counter()
-            for token in tokens:
-                watching.push(token)
-                watching.release()
-            samples.append(10 * (time.perf_counter() - start))
-        ms[f"after {length:,} characters"] = float(np.median(samples))
-    report("The guard, for one token", ms)
+        guard = Guard(mlx_rep.Settings(max_tokens=10**9))
+        guard.push("".join(rng.choices(words, k=length // 4)).encode())
+        guards[f"after {length:,} characters"] = median_ms(
+            lambda g=guard: (g.push(rng.choice(words).encode()), g.stream.release())
+        )
+        drafter = Drafter(ModelInput([], {}, frozenset(), []))
+        drafter.skip(rng.choices(range(500), k=length))
+        drafters[f"after {length:,} tokens"] = median_ms(
+            lambda d=drafter: (d.learn(rng.randrange(500)), d.draft(31))
+        )
+    report("The guard, for one token", guards)
+    report("The drafter, for one token", drafters)
+
+
+def median_ms(step: Callable[[], object]) -> float:
+    return float(np.median(timeit.repeat(step, number=10, repeat=30))) * 100
 
 
 if __name__ == "__main__":
     print(machine())
-    for part in (windows, hook, guard, history):
+    for part in (windows, hook, text_work, history):
         part()

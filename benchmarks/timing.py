@@ -1,12 +1,16 @@
 """Timing that compares like with like."""
 
+import os
 import platform
 import statistics
 import time
 from collections.abc import Callable, Iterable
 from importlib.metadata import version
+from importlib.resources import files
 
 import mlx.core as mx
+
+SIGN_FILE = str(files("mlx_rep.cli") / "samples" / "sign.png")
 
 
 def race(runners: dict[str, Callable[[], object]], rounds: int = 21) -> dict[str, float]:
@@ -34,4 +38,5 @@ def header(title: str, cells: Iterable[str]) -> None:
 
 def machine() -> str:
     versions = ", ".join(f"{name} {version(name)}" for name in ("mlx", "mlx-vlm", "mlx-lm"))
-    return f"{platform.system()} {platform.machine()}, {mx.default_device()}, {versions}"
+    name = mx.device_info().get("device_name") or platform.machine()
+    return f"{name}, {os.cpu_count()} cores, {platform.system()}, {mx.default_device()}, {versions}"

@@ -1,43 +1,62 @@
 """Makes docs/flags.md: `python -m tests.flag_reference > docs/flags.md`"""
 
-from mlx_rep.cli.arguments import build_parser, shown
+from mlx_rep.cli.arguments import build_parser, read_parser, shown
+from mlx_rep.cli.commands import export_parser, review_parser
 from mlx_rep.settings import FIELDS
 
 INTRODUCTION = """# Flags
 
 A flag with a *Values* entry is also a field of `Settings`, with underscores for dashes.
+`mlx-rep read` takes those, and the flags for the model and for many files, besides its own.
 
 - `--stop`, `--ban-strings` and `--dry-breakers` take several strings, as typed: write a newline as
   `$'\\n'`. `--dry-breakers` with none turns breakers off.
 - In `--ban-tokens` and `--exempt-tokens` a whole number is an id. For the text 7, write `'"7"'`.
 - A switch such as `--penalize-prompt` has an opposite, `--no-penalize-prompt`.
+- `mlx-rep samples` writes `contents.pdf` and `sign.png`, which the docs use, to the current folder.
 - Only the answer goes to stdout. On a terminal its control characters are escaped; a pipe or a file
   gets the exact text.
 
 | Exit status | Meaning |
 |---|---|
 | 0 | An answer, whatever its `finish_reason`. One that was cut short gets a line on stderr. |
-| 1 | With `--each`, some inputs failed. |
+| 1 | Some inputs or sidecars failed, or an answer under a schema was cut short. |
 | 2 | Bad input. One line on stderr names the cause. |
 | 130, 141 | Ctrl-C, or a closed pipe. |
 """
 
 
+def table(title, actions):
+    lines = ["", f"## {title}", "", "| Flag | Default | Values | Meaning |", "|---|---|---|---|"]
+    for action in actions:
+        meaning, _, default = (action.help % vars(action)).partition(" (default: ")
+        default, values = default.removesuffix(")"), ""
+        if field := FIELDS.get(action.dest):
+            default, values = shown(field.default), str(field.metadata["kind"])
+        elif action.choices:
+            meaning += f" One of {', '.join(action.choices)}."
+        meaning = meaning.replace("<__media__>", "`<__media__>`")
+        name = next(iter(action.option_strings), action.metavar)
+        lines.append(
+            f"| {' | '.join([f'`{name}`', default and f'`{default}`', values, meaning])} |"
+        )
+    return lines
+
+
+def groups(parser):
+    """argparse has no public way."""
+    return {group.title: group._group_actions for group in parser._action_groups}  # noqa: SLF001
+
+
 def reference():
-    lines = [INTRODUCTION.rstrip()]
-    for group in build_parser()._action_groups[2:]:  # noqa: SLF001  (argparse has no other way)
-        lines += ["", f"## {group.title.capitalize()}", ""]
-        lines += ["| Flag | Default | Values | Meaning |", "|---|---|---|---|"]
-        for action in group._group_actions:  # noqa: SLF001
-            meaning, _, default = (action.help % vars(action)).partition(" (default: ")
-            default, values = default.removesuffix(")"), ""
-            if field := FIELDS.get(action.dest):
-                default, values = shown(field.default), str(field.metadata["kind"])
-            elif action.choices:
-                meaning += f" One of {', '.join(action.choices)}."
-            meaning = meaning.replace("<__media__>", "`<__media__>`")
-            cells = [f"`{action.option_strings[0]}`", default and f"`{default}`", values, meaning]
-            lines.append(f"| {' | '.join(cells)} |")
+    lines, main = [INTRODUCTION.rstrip()], list(groups(build_parser()).items())[2:]
+    for title, actions in main:
+        lines += table(title.capitalize(), actions)
+    shared = {action.help for _, actions in main for action in actions}
+    for parser in (read_parser(), review_parser(), export_parser()):
+        actions = [action for group in groups(parser).values() for action in group]
+        own = [a for a in actions if a.help not in shared and a.dest != "help"]
+        lines += table(f"`{parser.prog}`", own)
     return "\n".join(lines) + "\n"
 
 

@@ -34,15 +34,24 @@ def localise(folder, tmp_path, monkeypatch):
     (text_model / "config.json").write_text(json.dumps(config))
     weights = tree_flatten(llama.Model(llama.ModelArgs(**config)).parameters())
     mx.save_safetensors(str(text_model / "model.safetensors"), dict(weights))
-    for name in ("docs/sign.png", "scans/1.png", "scans/book.pdf", "page.png"):
+    for name in ("scans/1.png", "scans/book.pdf"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         tiny.picture().save(tmp_path / name)
     monkeypatch.chdir(tmp_path)
+    main(["samples"])
     monkeypatch.setattr(mlx_rep.Settings, "max_tokens", 8)
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"]["max_position_embeddings"] = 96  # Which is as far as `read` goes.
+    short = shutil.copytree(folder, tmp_path / "short")
+    (short / "config.json").write_text(json.dumps(config))
 
     def swap(code):
         code = re.sub(r"HuggingFaceTB/SmolLM[\w-]+", str(text_model), code)
-        return re.sub(r"(HuggingFaceTB|ibm-granite)/[\w-]+", str(folder), code)
+        return re.sub(
+            r"(HuggingFaceTB|ibm-granite|docling-project)/[\w-]+",
+            str(short if "read" in code else folder),
+            code,
+        )
 
     return swap
 
@@ -50,24 +59,20 @@ def localise(folder, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_snippets_run(page, localise, capsys):
     names = {}
+    capsys.readouterr()
     for code in blocks(page, "python"):
         exec(localise(code), names)
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize(
-    "flags",
-    [
-        flags
-        for page in PAGES
-        for block in blocks(page, "sh")
-        for flags in re.findall(
-            r"(?m)^(?:mlx-rep|python -m mlx_rep.generate) (.*)", block.replace("\\\n", "")
-        )
-    ],
-)
-def test_command_lines_run(flags, localise, folder):
-    assert main(["--model", str(folder), *shlex.split(localise(flags), comments=True)]) == 0
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+def test_command_lines_run(page, localise, folder):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "")
+    for line in re.findall(r"(?m)^(?:mlx-rep|python -m mlx_rep.generate) (.*)", lines):
+        flags = shlex.split(localise(line), comments=True)
+        model = [] if flags[0] in ("review", "export", "samples") else ["--model", str(folder)]
+        model += ["--max-tokens", "8"] * (flags[0] == "read")
+        assert main([*flags, *model]) == 0
 
 
 def test_the_flag_reference_equals_settings():
@@ -94,7 +99,7 @@ def test_notebooks_are_small_and_have_been_run(path):
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
 
 
-def test_the_quickest_notebook_runs():
+def test_the_quickest_notebook_runs(tmp_path):
     notebook = nbformat.read(NOTEBOOKS[0], 4)
-    NotebookClient(notebook, resources={"metadata": {"path": NOTEBOOKS[0].parent}}).execute()
-    assert "67 image tokens" in str(notebook.cells[1].outputs)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    assert "67 image tokens" in str(notebook.cells[2].outputs)

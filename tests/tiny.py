@@ -26,7 +26,7 @@ from mlx_rep.models.runner import Runner
 from mlx_rep.models.token_classes import TokenClasses
 
 SMOL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-SIGN = Path(__file__).parents[1] / "docs" / "sign.png"
+SIGN = Path(__file__).parents[1] / "mlx_rep" / "cli" / "samples" / "sign.png"
 FAMILIES = [
     "idefics3", "qwen2_vl", "mllama", "florence2", "llava_bunny", "lfm2_vl", "gemma3",
     "unlimited_ocr", "glm_ocr", "hunyuan_vl", "granite_docling", "granite4_vision",

@@ -12,6 +12,7 @@ from statistics import fmean
 from mlx_vlm.sample_utils import make_logits_processors
 from PIL import Image
 
+from benchmarks.stored import STORE
 from benchmarks.study.drawn import drawn_pages
 from benchmarks.study.scoring import error
 from benchmarks.study.shared_model import SharedModel
@@ -23,7 +24,7 @@ from mlx_rep.models.model import Model
 from mlx_rep.reading.page import PageReader, Remedies
 from mlx_rep.settings import DEFAULT_READER
 
-STORE, LIMIT = Path(".cache/study"), 5000
+LIMIT = 5000
 BASELINES = {"no penalty": 1.0, "1.1 over 64": 1.1}
 # Each adds to the one before. The last is `read` as it is.
 STEPS = {

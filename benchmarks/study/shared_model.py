@@ -17,6 +17,8 @@ import numpy as np
 from mlx_vlm.models.base import InputEmbeddingsFeatures, LanguageModelOutput
 from mlx_vlm.models.cache import make_prompt_cache
 
+from benchmarks.stored import embeddings_file
+
 # Only the best logits are stored. Greedy decoding is exact while fewer than this many of them are
 # penalised or banned in one step.
 KEPT = 256
@@ -85,13 +87,8 @@ class SharedModel:
     def get_input_embeddings(
         self, input_ids: mx.array, pixel_values: mx.array, **inputs: Any
     ) -> Any:
-        data = np.array(input_ids, np.int64).tobytes() + np.array(pixel_values).tobytes()
-        key = hashlib.sha256(data).hexdigest()[:20]
-        if not (file := self.folder / f"{key}.npy").exists():
-            encoded = self.model.get_input_embeddings(input_ids, pixel_values, **inputs)
-            mx.save(partial := str(file.with_suffix(".part.npy")), encoded.inputs_embeds)
-            Path(partial).rename(file)
-        self._turn_to(key)
+        encode = self.model.get_input_embeddings
+        self._turn_to(embeddings_file(encode, self.folder, input_ids, pixel_values, **inputs).stem)
         return InputEmbeddingsFeatures(inputs_embeds=self.prompt)
 
     def __call__(

@@ -81,7 +81,7 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="mlx-rep",
         usage="%(prog)s [--model NAME] [--image PATH ...] [--prompt TEXT] [options]\n"
-        "       %(prog)s read|review|export ... (each has its own --help)",
+        "       %(prog)s read|review|export|samples ... (each has its own --help)",
         description="Ask a vision-language model about images, without runaway repetition.",
         allow_abbrev=False,
     )

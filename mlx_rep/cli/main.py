@@ -11,7 +11,8 @@ from contextlib import redirect_stdout
 from functools import partial
 
 from mlx_rep.cli.arguments import parse
-from mlx_rep.cli.commands import check_export, export_parser, review_parser
+from mlx_rep.cli.commands import Parser, check_export, export_parser, review_parser
+from mlx_rep.cli.examples import write_samples
 from mlx_rep.cli.terminal import Output, say
 from mlx_rep.settings import Settings
 
@@ -38,6 +39,9 @@ def main(argv: list[str] | None = None) -> int:
 def _choose(argv: list[str]) -> Callable[[Output], int]:
     """Commands are imported late, so that --help and a bad flag answer at once."""
     name, rest = (argv[0], argv[1:]) if argv else ("", [])
+    if name == "samples":
+        Parser(prog="mlx-rep samples", description=write_samples.__doc__).parse(rest)
+        return write_samples
     if name in ("review", "export"):
         args = (review_parser if name == "review" else export_parser)().parse(rest)
         if name == "export":

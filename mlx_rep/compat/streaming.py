@@ -32,12 +32,11 @@ class ScoredAnswer(GuardedAnswer):
 
     def __init__(self, request: Request, source: ModelInput) -> None:
         super().__init__(request, [], source)
-        self.request, self.sequence.is_scored = request, True
+        self.request = request
         self.last: Decision | None = None
         self._rows: dict[int, mx.array | float] = {}
 
     def review(self, taken: Decision) -> None:
-        assert taken.logprobs is not None
         is_far = self.guard.stream.tokens_held > _WHOLE_ROWS
         row = float(taken.logprobs[int(taken.token)]) if is_far else taken.logprobs
         self.last, self._rows[taken.position] = taken, row
@@ -47,8 +46,8 @@ class ScoredAnswer(GuardedAnswer):
         """Far into a repeat, only the token's own is known, and the rest are -inf."""
         if isinstance(row := self._rows.pop(position), mx.array):
             return row
-        assert self.last and self.last.logprobs is not None
-        is_taken = mx.arange(self.last.logprobs.size) == self.sequence.tokens[position]
+        assert self.last
+        is_taken = mx.arange(self.last.logits.size) == self.sequence.tokens[position]
         return mx.where(is_taken, row, -mx.inf)
 
 

@@ -52,9 +52,11 @@ class GuardedAnswer(Answer):
     def catch_up(self) -> None:
         self._started = self._started or time.perf_counter()
         super().catch_up()
+        if not self.first_token_at:  # Now, since in a batch other prompts may come before its turn.
+            mx.eval(self.sequence.next and self.sequence.next.token)
+            self.first_token_at = time.perf_counter()
 
     def inspect(self, taken: Decision) -> None:
-        self.first_token_at = self.first_token_at or time.perf_counter()
         self._sampled += 1
         if self._tracer and taken.observation:
             self._tracer.record(taken.observation)

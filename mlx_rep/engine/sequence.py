@@ -16,6 +16,7 @@ from mlx_rep.processors.chain import Chain
 from mlx_rep.processors.protocol import LogitProcessor, resume
 from mlx_rep.processors.token_set import TokenSet
 from mlx_rep.processors.window import PenaltyWindow
+from mlx_rep.sampling import rows
 from mlx_rep.sampling.sampler import Sampler
 
 
@@ -27,9 +28,14 @@ class Decision:
     best_logit: mx.array
     position: int
     observation: Observation | None
-    logprobs: mx.array | None  # After the processors, if the sequence is scored.
+    logits: mx.array  # After the processors.
+    logprob: mx.array | None  # The token's, if the sequence is scored.
     state: tuple[Chain, Any] | None = None  # What it left, if later decisions were built on that.
     is_read: bool = False
+
+    @property
+    def logprobs(self) -> mx.array:
+        return _normalised(self.logits)[0]
 
     def read(self) -> int:
         best, self.is_read = float(self.best_logit), True
@@ -162,8 +168,8 @@ class Sequence:
         else:  # Samplers written for mlx-vlm and mlx-lm expect log-probabilities.
             token = mx.array(self._sampler(_normalised(final))).reshape(1)
         observation = observe(stages, token) if self._trace else None
-        logprobs = _normalised(final)[0] if self.is_scored else None
-        return Decision(token, final.max(), position, observation, logprobs)
+        logprob = final[0, token] - rows.rough_logsumexp(final) if self.is_scored else None
+        return Decision(token, final.max(), position, observation, final, logprob)
 
 
 def _normalised(logits: mx.array) -> mx.array:
@@ -172,4 +178,4 @@ def _normalised(logits: mx.array) -> mx.array:
 
 def _queue(decisions: list[Decision]) -> None:
     """As one piece of work, so that the first read waits for them all and no other waits."""
-    mx.async_eval([(d.token, d.best_logit, d.observation, d.logprobs) for d in decisions])
+    mx.async_eval([(d.token, d.best_logit, d.observation, d.logprob) for d in decisions])

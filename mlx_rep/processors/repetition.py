@@ -27,7 +27,10 @@ def _penalise(
     # Shapes are fixed, so every slot writes. Each writes its id's final logit, so all writes agree.
     ids = mx.clip(tokens, 0, last_id)
     live = ((ids == tokens) & ~mask).astype(mx.float32)
-    counts = mx.take_along_axis(mx.zeros(logits.shape).at[ids].add(live), ids, 0)
+    if ids.size**2 <= logits.size // 8:  # Comparing all pairs costs less than a pass over a row.
+        counts = ((ids[:, None] == ids) * live).sum(-1)
+    else:
+        counts = mx.take_along_axis(mx.zeros(logits.shape).at[ids].add(live), ids, 0)
     before = mx.take_along_axis(logits, ids, 0)
     scaled = mx.where(before > 0, before / repetition, before * repetition)
     after = mx.where(counts > 0, scaled - (counts * frequency + presence), before)

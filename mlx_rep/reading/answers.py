@@ -14,11 +14,10 @@ from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.reading import doctags
 from mlx_rep.reading.coverage import Coverage
-from mlx_rep.reading.ink import Box, Ink
+from mlx_rep.reading.ink import Ink
 
 _MOST_REREADS = 8
 _TABLE_INK = 60  # Cells.
-_SURE_OF_A_TABLE = -0.15
 
 
 class PageAnswer(GuardedAnswer):
@@ -35,33 +34,30 @@ class PageAnswer(GuardedAnswer):
     ) -> None:
         super().__init__(request, messages, source, runner)
         self.ink, self._fills_tables = ink, fills_tables
-        self.guessed_tables: list[Box] = []  # Filled under force, and without conviction.
-        self._forced: Box | None = None
         self._logprobs: list[float] = []
+        self.sequence.is_scored = True
         self._start_over()
 
     def inspect(self, taken: Decision) -> None:
+        assert taken.logprob is not None
+        self._logprobs[taken.position :] = [float(taken.logprob)]
         super().inspect(taken)
         text = self.guard.transcript.text
         if len(text) < self._checked:
             self._start_over()
-        if self._forced is not None and taken.logprobs is not None:
-            self._follow_forced_table(text, float(taken.logprobs[int(taken.token)]))
         if not self.is_running or not self.sequence.next or ">" not in text[-3:]:
             return
         box = doctags.empty_table_at_end(text) if self._fills_tables else None
         if box and self.ink.cells[box.cells].sum() > _TABLE_INK:
             self.apply(self.guard.refuse(text.rindex("<"), "empty table"))
-            self._forced, self._logprobs, self.sequence.is_scored = box, [], True
         elif "</" in text[-32:]:
             self._count_rereads(text)
 
-    def _follow_forced_table(self, text: str, logprob: float) -> None:
-        self._logprobs.append(logprob)
-        if self._forced and text.endswith("</otsl>"):
-            if fmean(self._logprobs) < _SURE_OF_A_TABLE:
-                self.guessed_tables.append(self._forced)
-            self._forced, self.sequence.is_scored = None, False
+    def logprobs_in(self, element: doctags.Element) -> list[float]:
+        """Of its tokens after its box, which is never sure."""
+        start = element.start + element.markup.rfind("<loc_", 0, 80) + len("<loc_000>")
+        first, last = map(self.guard.transcript.tokens_for, (start, element.end))
+        return self._logprobs[first:last]
 
     def _start_over(self) -> None:
         self._coverage, self._checked, self._rereads = Coverage(self.ink), 0, 0
@@ -102,9 +98,9 @@ class Trial(Answer):
         return fmean(self._logprobs or [-99])
 
     def inspect(self, taken: Decision) -> None:
-        assert taken.logprobs is not None
+        assert taken.logprob is not None
         token = self.sequence.tokens[-1]
-        self._logprobs.append(float(taken.logprobs[token]))
+        self._logprobs.append(float(taken.logprob))
         self.said.append(self._spellings[token])
         if self._closing and self._closing in self.said.text:
             self.sequence.finish_reason = "stop"

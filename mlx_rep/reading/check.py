@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import groupby
+from statistics import fmean
 
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.tasks import Task
@@ -17,6 +18,8 @@ from mlx_rep.result import Doubt
 _MOST_PATCHES = 16
 _WORTH_MENDING, _WORTH_A_DOUBT = 12, 25  # Letters in a patch.
 _SURE = -0.25
+_LONG_ENOUGH, _UNSURE = 40, -0.07  # Tokens, and their mean log-probability.
+_A_RUN = 3
 _CLOSING = "</text>"
 
 
@@ -28,11 +31,20 @@ class PageCheck:
         self._coverage = Coverage(answer.ink)
         self._read_a_picture = False
 
+    def report_guesses(self) -> None:
+        for element in doctags.elements(self._page.text):
+            logprobs = self._answer.logprobs_in(element)
+            if element.box and len(logprobs) >= _LONG_ENOUGH and fmean(logprobs) < _UNSURE:
+                message = "the model was unsure of this, and may have misread it"
+                self._doubt("unread", message, element.start, element.end, element.box)
+
     def drop_rereads(self) -> None:
-        """Those that follow each other share a doubt."""
-        page = self._page
-        runs = groupby(doctags.elements(page.text), key=self._coverage.add)
-        for first, *others in reversed([list(run) for is_new, run in runs if not is_new]):
+        """Boxes can be far out, so one or two by themselves go only if there is no doubt of it."""
+        page, coverage = self._page, self._coverage
+        grouped = groupby(doctags.elements(page.text), key=coverage.add)
+        runs = [list(run) for is_new, run in grouped if not is_new]
+        runs = [run if len(run) >= _A_RUN else [*filter(coverage.is_twin, run)] for run in runs]
+        for first, *others in filter(None, reversed(runs)):
             for element in reversed([first, *others]):
                 page.splice(element.start, element.end + page.text.startswith("\n", element.end))
             if first.box and (words := " ".join(e.words for e in (first, *others)).strip()):
@@ -58,10 +70,7 @@ class PageCheck:
                 at = place_for(patch.box, elements, page.text)
                 self._doubt("unread", "some writing here was not read", at, at, patch.box)
         for element in elements:
-            if element.box and element.box in self._answer.guessed_tables:
-                message = "the model left this table empty, and was unsure when made to fill it"
-                self._doubt("unread", message, element.start, element.end, element.box)
-            elif element.box and coverage.is_too_short(element):
+            if element.box and coverage.is_too_short(element):
                 message = "the page has much more writing here than was read"
                 self._doubt("unread", message, element.start, element.end, element.box)
 
@@ -79,7 +88,10 @@ class PageCheck:
         said, closed, _ = trial.said.text.partition(_CLOSING)
         element = doctags.Element("text", opening + said + closed, 0, patch.box)
         is_sound = closed and trial.confidence > _SURE and not find_loop(said)
-        if not is_sound or not element.words or self._coverage.repeats(element.words):
+        if not is_sound or not element.words:
+            return False
+        if self._coverage.is_made_of_old_phrases(element.words):
+            self._coverage.explain(element)
             return False
         self._coverage.add(element)
         at = place_for(patch.box, list(doctags.elements(page.text)), page.text)

@@ -96,6 +96,7 @@ class PageReader:
         page = Manuscript(result.text, result.doubts)
         if isinstance(answer, PageAnswer) and result.text.lstrip().startswith(doctags.START):
             check = PageCheck(request, answer, view.turns, page)
+            check.report_guesses()
             check.drop_rereads()
             if self._remedies.mend:
                 yield from check.mend()

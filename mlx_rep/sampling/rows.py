@@ -5,14 +5,38 @@ from functools import cache
 
 import mlx.core as mx
 
+from mlx_rep.sampling import device
+
 BLOCK = 128
 _GROUP = 64
 NARROW = 2048  # Up to this width, sorting a row costs less than being clever.
+_UNDERFLOW = -60.0
 
 
 def exp(x: mx.array) -> mx.array:
-    """On the CPU backend `power` takes under half the time of `exp`."""
-    return mx.power(math.e, x)
+    """For x <= 0. The CPU backend's `exp` and `power` take an element at a time."""
+    if not device.is_cpu():
+        return mx.exp(x)
+    return mx.power(math.e, x) if x.shape[-1] <= NARROW else _exp_by_squaring(x)
+
+
+@mx.compile
+def _exp_by_squaring(x: mx.array) -> mx.array:
+    """e^x = (e^(x/32))^32, by a series, which is vectorised. Within 1e-5 of it down to e^-15."""
+    z = mx.maximum(x, _UNDERFLOW) / 32
+    y = mx.array(1.0)
+    for term in range(8, 0, -1):
+        y = 1 + y * (z * (1 / term))
+    for _ in range(5):
+        y = y * y
+    return mx.where(x > _UNDERFLOW, y, 0)
+
+
+def rough_logsumexp(x: mx.array) -> mx.array:
+    """Of one row, from the largest of each group. Those hold nearly all of a model's mass."""
+    whole = x.size - x.size % _GROUP if x.size > NARROW else 0
+    maxima = [x[0, :whole].reshape(_GROUP, -1).max(0)] if whole else []
+    return mx.logsumexp(mx.concatenate([*maxima, x[0, whole:]]))
 
 
 def _blocks(x: mx.array) -> mx.array:
@@ -61,8 +85,9 @@ def crossing(keys: mx.array, mass: mx.array, weights: mx.array | None = None) ->
 
     Keys are finite, at least 0, and by default their own weights. This is quickselect with fixed
     shapes: split at the median, keep the half where the sum crosses, and sort only the last few.
+    On a GPU `partition` is itself a full sort, so there it sorts once.
     """
-    while keys.shape[-1] > NARROW:
+    while keys.shape[-1] > NARROW and device.is_cpu():
         if keys.shape[-1] % 2:  # A weightless lowest key changes nothing.
             keys = mx.pad(keys, [(0, 0), (1, 0)])
             weights = None if weights is None else mx.pad(weights, [(0, 0), (1, 0)])

@@ -6,10 +6,11 @@ import math
 import random
 import warnings
 from collections.abc import Iterable
+from typing import cast
 
 import mlx.core as mx
 
-from mlx_rep.sampling import rows
+from mlx_rep.sampling import device, rows
 from mlx_rep.sampling.candidates import Candidates
 from mlx_rep.sampling.steps import (
     XTC,
@@ -23,6 +24,8 @@ from mlx_rep.sampling.steps import (
     Typical,
 )
 from mlx_rep.settings import check
+
+_TRACEABLE = {kind.setting: kind for kind in (TopK, TopP, MinP, Temperature)}
 
 
 class Sampler:
@@ -88,15 +91,36 @@ class Sampler:
         self._steps, self._heat = steps, Temperature(1)
         if steps and isinstance(last := steps[-1], Temperature):  # The draw fuses this one.
             self._steps, self._heat = steps[:-1], last
+        self._plan_a_trace([*self._steps, self._heat])
+
+    def _plan_a_trace(self, steps: list[Step]) -> None:
+        """Only a top-k and a temperature of 1 shape the graph. Other values go in as arrays."""
+        self._plan: tuple | None = None
+        if all(type(step) in _TRACEABLE.values() and step.value for step in steps):
+            shaping = [
+                step.value if step.operand is None or step.value == 1 else 0.5 for step in steps
+            ]
+            self._plan = tuple((step.setting, value) for step, value in zip(steps, shaping))
+            self._operands = [step.operand for step in steps if step.operand is not None]
+            self._narrowest = min((s.value for s in steps if type(s) is TopK), default=2**31)
 
     def __call__(self, logits: mx.array) -> mx.array:
         """Token ids, of shape (...)."""
-        candidates = self._filter(logits)
-        return candidates.tokens(self._draw(candidates)).reshape(logits.shape[:-1])
+        batch = _as_batch(logits)
+        if not self._heat.value:
+            candidates = _filtered(batch, self._steps)
+            tokens = candidates.tokens(candidates.logits.argmax(-1, keepdims=True))
+        elif self._plan is None:
+            candidates = _filtered(batch, self._steps)
+            tokens = _draw(candidates, self._heat, self._bits(len(batch), candidates.width))
+        else:
+            bits = self._bits(len(batch), min(batch.shape[-1], self._narrowest))
+            tokens = _traced(batch, bits, self._plan, self._operands, device.is_cpu())
+        return tokens.reshape(logits.shape[:-1])
 
     def probabilities(self, logits: mx.array) -> mx.array:
         """The distribution that a call draws from: float32, of the logits' shape."""
-        candidates = self._heat.apply(self._filter(logits))
+        candidates = self._heat.apply(_filtered(_as_batch(logits), self._steps))
         chances = candidates.probabilities()
         if candidates.ids is not None:
             spread = mx.zeros((chances.shape[0], logits.shape[-1]))
@@ -106,25 +130,40 @@ class Sampler:
     def __repr__(self) -> str:
         return f"<Sampler {self._steps + [self._heat] * (self._heat.value != 1)}>"
 
-    def _draw(self, candidates: Candidates) -> mx.array:
-        """A column for each row."""
-        logits = candidates.logits
-        if self._heat.value == 0:
-            return logits.argmax(-1, keepdims=True)
-        if logits.size <= rows.BLOCK:
-            return rows.race(candidates.gaps, self._heat.divisor, self._bits(*logits.shape))
-        return rows.draw(self._heat.apply(candidates).weights, self._bits(2, len(logits), 1))
-
-    def _bits(self, *shape: int) -> mx.array:
-        """Random uint32s. So few are needed that the host makes them."""
+    def _bits(self, count: int, width: int) -> mx.array:
+        """Random uint32s for `_draw`. So few are needed that the host makes them."""
+        shape = (count, width) if count * width <= rows.BLOCK else (2, count, 1)
         data = memoryview(self.random.randbytes(4 * math.prod(shape)))
         return mx.array(data.cast("I", shape))  # type: ignore[arg-type]
 
-    def _filter(self, logits: mx.array) -> Candidates:
-        if not logits.ndim or not logits.size:
-            raise ValueError(f"logits must have a non-empty shape (..., V), not {logits.shape}")
-        batch = logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1])
-        candidates = Candidates(batch.astype(mx.float32))
-        for step in self._steps:
-            candidates = step.apply(candidates)
-        return candidates
+
+def _as_batch(logits: mx.array) -> mx.array:
+    if not logits.ndim or not logits.size:
+        raise ValueError(f"logits must have a non-empty shape (..., V), not {logits.shape}")
+    return logits if logits.ndim == 2 else logits.reshape(-1, logits.shape[-1])
+
+
+def _filtered(batch: mx.array, steps: list[Step]) -> Candidates:
+    candidates = Candidates(batch.astype(mx.float32))
+    for step in steps:
+        candidates = step.apply(candidates)
+    return candidates
+
+
+def _draw(candidates: Candidates, heat: Temperature, bits: mx.array) -> mx.array:
+    """A token for each row."""
+    if candidates.logits.size <= rows.BLOCK:
+        return candidates.tokens(rows.race(candidates.gaps, heat.operand, bits))
+    return candidates.tokens(rows.draw(heat.apply(candidates).weights, bits))
+
+
+@mx.compile
+def _traced(
+    batch: mx.array, bits: mx.array, plan: tuple, operands: list[mx.array], _is_cpu: bool
+) -> mx.array:
+    """The usual chains as one graph, fused across steps. One trace serves all of their values."""
+    steps, left = [], iter(operands)
+    for name, value in plan:
+        steps.append(step := _TRACEABLE[name](value))
+        step.operand = None if step.operand is None else next(left)
+    return _draw(_filtered(batch, steps[:-1]), cast(Temperature, steps[-1]), bits)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 import mlx.core as mx
 
 from mlx_rep.processors.token_set import TokenSet
-from mlx_rep.sampling import rows
+from mlx_rep.sampling import device, rows
 from mlx_rep.sampling.candidates import Candidates
 from mlx_rep.settings import check
 from mlx_rep.settings.kinds import Ids
@@ -21,6 +21,7 @@ class Step:
     setting: str
     neutral: float  # The value at which the step does nothing.
     keeps_best = True  # Whether the most likely token is still the most likely afterwards.
+    operand: mx.array | None = None  # The value as `apply` uses it, if that is as an array.
 
     def __init__(self, value: float) -> None:
         self.value = check(self.setting, value)
@@ -39,7 +40,7 @@ class Temperature(Step):
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
-        self.divisor = mx.array(min(max(self.value, 1e-30), 1e30), mx.float32)  # Never 0 or inf.
+        self.operand = mx.array(min(max(self.value, 1e-30), 1e30), mx.float32)  # Never 0 or inf.
 
     def apply(self, candidates: Candidates) -> Candidates:
         if self.value == 0:
@@ -47,7 +48,7 @@ class Temperature(Step):
         if self.value == 1:
             return candidates
         # Gaps are at most 0, so they can't overflow upwards.
-        return Candidates(candidates.gaps / self.divisor, candidates.ids, best_is_zero=True)
+        return Candidates(candidates.gaps / self.operand, candidates.ids, best_is_zero=True)
 
 
 class TopK(Step):
@@ -68,16 +69,19 @@ class TopP(Step):
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
-        self._spare = mx.array(1 - self.value, mx.float32)
+        self.operand = mx.array(1 - self.value, mx.float32)
 
     def apply(self, candidates: Candidates) -> Candidates:
-        kept = _nucleus(candidates.logits, self._spare)
+        kept = _nucleus(candidates.logits, self.operand, device.is_cpu())
         return Candidates(kept, candidates.ids, best_is_zero=True)
 
 
 @mx.compile
-def _nucleus(logits: mx.array, spare: mx.array) -> mx.array:
-    """Drop the least likely tokens whose mass is at most `spare`. Gives gaps."""
+def _nucleus(logits: mx.array, spare: mx.array, _is_cpu: bool) -> mx.array:
+    """Drop the least likely tokens whose mass is at most `spare`. Gives gaps.
+
+    The device is an argument so that each gets its own trace.
+    """
     gaps = logits - logits.max(-1, keepdims=True)
     weights = rows.exp(gaps)
     return mx.where(weights >= rows.crossing(weights, spare * rows.total(weights)), gaps, -mx.inf)
@@ -90,10 +94,10 @@ class MinP(Step):
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
-        self._cut = mx.array([[math.log(self.value) if self.value else -math.inf]])
+        self.operand = mx.array([[math.log(self.value) if self.value else -math.inf]])
 
     def apply(self, candidates: Candidates) -> Candidates:
-        return candidates.keep(candidates.gaps, self._cut)
+        return candidates.keep(candidates.gaps, self.operand)
 
 
 class Typical(Step):

@@ -1,0 +1,40 @@
+"""A picture's embeddings, kept on disk: they take minutes on a CPU, and no setting changes them."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+from mlx_vlm.models.base import InputEmbeddingsFeatures
+
+import mlx_rep
+
+STORE = Path(".cache/study")
+
+
+def embeddings_file(
+    encode: Any, folder: Path, ids: mx.array, pixels: mx.array, **more: Any
+) -> Path:
+    data = np.array(ids, np.int64).tobytes() + np.array(pixels).tobytes()
+    if not (file := folder / f"{hashlib.sha256(data).hexdigest()[:20]}.npy").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        mx.save(
+            partial := str(file.with_suffix(".part.npy")), encode(ids, pixels, **more).inputs_embeds
+        )
+        Path(partial).rename(file)
+    return file
+
+
+def with_stored_embeddings(name: str) -> mlx_rep.VLM:
+    vlm = mlx_rep.load(name)
+    encode, folder = vlm.model.get_input_embeddings, STORE / Path(name).name
+
+    def stored(ids: mx.array, pixels: mx.array | None = None, **more: Any) -> Any:
+        if pixels is None:
+            return encode(ids, pixels, **more)
+        file = embeddings_file(encode, folder, ids, pixels, **more)
+        return InputEmbeddingsFeatures(inputs_embeds=mx.load(str(file)))
+
+    vlm.model.get_input_embeddings = stored
+    return vlm
