@@ -17,7 +17,7 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2
 
 test-browser: .venv/.installed-dev
 	$(BIN)/pytest -q -m browser

@@ -57,8 +57,9 @@ class Guard:
             return self._finish(stop.start, "stop string", "stop")
         if ban:
             return self.refuse(ban.start, BANNED)
-        if filler := self._policy.filler_overrun(text, piece):
-            return self._rewind(len(transcript) - 1, "more of a filler that has looped", filler)
+        if piece and (again := self._policy.relapse(text)):
+            keep = transcript.tokens_for(max(again.place, self.stream.released))
+            return self._rewind(keep, "a filler that has looped before", again.filler)
 
         safe = stop_forming
         if ban_forming < len(text):  # A rewind takes whole tokens.
@@ -118,9 +119,11 @@ class Guard:
         else:
             cut = self._finish(transcript.offsets[keep], LOOP, "loop")
         end, horizon = len(transcript.text), self._settings.loop_horizon
+        fate = "rewound" if remedy.kind else "cut, and the answer ends there"
+        fate += ", and later runs of it were left out" * bool(remedy.filler)
         message = (
             f"a loop of {len(cut.discarded):,} characters, {cut.discarded[:30]!r}..., was "
-            f"{'rewound' if remedy.kind else 'cut, and the answer ends there'}; if the repetition "
+            f"{fate}; if the repetition "
             f"is real, raise --loop-horizon from {horizon} or use --on-loop off"
         )
         self._loops.append(Doubt(LOOP, message, max(end - _SHOWN, 0), end))

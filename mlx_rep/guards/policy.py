@@ -39,7 +39,7 @@ class LoopPolicy:
         self._horizon, self._exits_left = settings.loop_horizon, _MAX_EXITS
         self._rewinds_left = Counter(MAX_REWINDS if settings.on_loop == "rewind" else {})
         self._proven: set[frozenset[str]] = set()
-        self._fillers: list[str] = []
+        self._fillers: dict[str, re.Pattern[str]] = {}
         self.is_impatient = False
 
     def is_loop(self, suspicion: Suspicion, transcript: Transcript) -> bool:
@@ -67,8 +67,8 @@ class LoopPolicy:
             self.is_impatient = not self._horizon
             return Remedy(loop.second_copy, kind)
         # It goes wrong with its first copy: stopped at the second, a model changes the spacing.
-        self._fillers.append(unit)
-        return Remedy(first_copy + bool(_ENDS_A_SENTENCE.match(text, first_copy)), kind, unit)
+        self._fillers[unit] = _too_many(unit)
+        return Remedy(_after_punctuation(text, first_copy), kind, unit)
 
     def _leave(self, loop: Suspicion, text: str) -> Remedy:
         """A cut would leave no JSON, so close what has looped; to stop, close everything."""
@@ -89,15 +89,26 @@ class LoopPolicy:
                     return start
         return second_copy
 
-    def filler_overrun(self, text: str, piece: str) -> str:
-        """The filler that has looped before, if `piece`, the text's end, is too much more of it."""
-        for unit in self._fillers:
-            spacing = "" if unit.isspace() else " "  # Other spacing is still the same filler.
-            marks, more = unit.replace(spacing, ""), piece.replace(spacing, "")
-            before = text[-len(piece) - 64 : -len(piece)].replace(spacing, "")
-            if more and set(more) <= set(marks) and before.endswith(marks * _FILLER_COPIES):
-                return unit
-        return ""
+    def relapse(self, text: str) -> Remedy | None:
+        """A filler that has looped before gets only a few copies, in any spacing."""
+        for unit, pattern in self._fillers.items():
+            if found := pattern.search(text, max(len(text) - _SAMPLE, 0)):
+                return Remedy(_after_punctuation(text, found.start()), "filler", unit)
+        return None
+
+
+def _after_punctuation(text: str, first_copy: int) -> int:
+    return first_copy + bool(_ENDS_A_SENTENCE.match(text, first_copy))
+
+
+def _too_many(unit: str) -> re.Pattern[str]:
+    """Matches a text's end."""
+    copy = (
+        unit
+        if unit.isspace()
+        else "".join(f" *{re.escape(mark)}" for mark in unit.replace(" ", ""))
+    )
+    return re.compile(f"(?:{copy}){{{_FILLER_COPIES + 1},}}\\Z")
 
 
 def _likeness(suspicion: Suspicion, text: str) -> frozenset[str]:

@@ -20,6 +20,7 @@ _WORTH_MENDING, _WORTH_A_DOUBT = 12, 25  # Letters in a patch.
 _SURE = -0.25
 _LONG_ENOUGH, _UNSURE = 40, -0.07  # Tokens, and their mean log-probability.
 _A_RUN = 3
+_A_LINE = 10  # Cells.
 _CLOSING = "</text>"
 
 
@@ -63,6 +64,8 @@ class PageCheck:
 
     def report_unread(self) -> None:
         page, coverage = self._page, self._coverage
+        if coverage.has_only_its_boxes_wrong:
+            return
         elements = list(doctags.elements(page.text))
         # A picture is no unread text, unless writing has been read from it.
         for patch in coverage.unread() + (coverage.in_pictures() if self._read_a_picture else []):
@@ -75,28 +78,34 @@ class PageCheck:
                 self._doubt("unread", message, element.start, element.end, element.box)
 
     def _mend(self, patch: Patch) -> Task[bool]:
-        """Point the model at the patch, after all that it has written, in the same cache."""
-        page, answer, opening = self._page, self._answer, doctags.opening(patch.box)
-        transcript, encode = answer.guard.transcript, self._request.model.classes.encode
-        ends = [e.end for e in doctags.elements(transcript.text) if e.is_closed]
-        kept = transcript.tokens_for(ends[-1] if ends else len(doctags.START))
-        tokens = answer.sequence.tokens[:kept] + encode("\n" * bool(ends) + opening)
-        most = min(2 * patch.letters + 16, (answer.source.room or 10**9) - len(tokens))
-        if most <= 0:
+        page, coverage, box = self._page, self._coverage, patch.box
+        said = yield from self._point_at(box, patch.letters)
+        if said and (beside := coverage.box_of(said)) and beside.grown(_A_LINE).meets(box):
+            # That line was read under its neighbour's box, so it is the neighbour that is missing.
+            box = box.joined(beside)
+            both = yield from self._point_at(box, patch.letters + len(said))
+            said = both.replace(said, "").strip() if said in both else ""
+        element = doctags.Element("text", doctags.opening(box) + said + _CLOSING, 0, box)
+        if not element.words or coverage.is_made_of_old_phrases(element.words):
             return False
-        yield (trial := Trial(self._request, answer.source, answer.runner, tokens, most, _CLOSING))
-        said, closed, _ = trial.said.text.partition(_CLOSING)
-        element = doctags.Element("text", opening + said + closed, 0, patch.box)
-        is_sound = closed and trial.confidence > _SURE and not find_loop(said)
-        if not is_sound or not element.words:
-            return False
-        if self._coverage.is_made_of_old_phrases(element.words):
-            self._coverage.explain(element)
-            return False
-        self._coverage.add(element)
-        at = place_for(patch.box, list(doctags.elements(page.text)), page.text)
+        coverage.add(element)
+        at = place_for(box, list(doctags.elements(page.text)), page.text)
         page.splice(at, at, element.markup + "\n")
         return True
+
+    def _point_at(self, box: Box, letters: int) -> Task[str]:
+        """What the model reads there, after all that it has written, if it is sure of it."""
+        answer, encode = self._answer, self._request.model.classes.encode
+        transcript = answer.guard.transcript
+        ends = [e.end for e in doctags.elements(transcript.text) if e.is_closed]
+        kept = transcript.tokens_for(ends[-1] if ends else len(doctags.START))
+        tokens = answer.sequence.tokens[:kept] + encode("\n" * bool(ends) + doctags.opening(box))
+        most = min(2 * letters + 16, (answer.source.room or 10**9) - len(tokens))
+        if most <= 0:
+            return ""
+        yield (trial := Trial(self._request, answer.source, answer.runner, tokens, most, _CLOSING))
+        said, closed, _ = trial.said.text.partition(_CLOSING)
+        return said if closed and trial.confidence > _SURE and not find_loop(said) else ""
 
     def _doubt(self, kind: str, message: str, start: int, end: int, box: Box) -> None:
         self._page.doubts.append(Doubt(kind, message, start, end, box.as_given(self._turns)))

@@ -12,7 +12,7 @@ from mlx_rep.reading.ink import GRID, Box, Ink, Patch, covering
 
 _ALIKE, _SHORT = 85, 4
 _UNREAD_SHARE, _SAME_PLACE = 0.25, 0.8
-_MISPLACED = 0.35  # Letters found for each character read. About 0.6 is usual.
+_USUAL, _MISPLACED = 0.6, 0.35  # Letters found in the ink for each character read.
 _SOME_WORDS, _TOO_FEW = 30, 0.7
 
 
@@ -54,16 +54,20 @@ class Coverage:
         mine, theirs = covering(element.boxes[:1]), covering(boxes)
         return bool((mine & theirs).sum() > _SAME_PLACE * mine.sum())
 
+    def box_of(self, words: str) -> Box | None:
+        return next(iter(self._said.get(words.casefold(), ())), None)
+
     def is_made_of_old_phrases(self, words: str) -> bool:
         """As when a patch spans the end of one element and the start of the next."""
         old = {phrase for said in self._said for phrase in _phrases(said)}
         phrases = _phrases(words.casefold())
         return self._repeats(words) or sum(p in old for p in phrases) > len(phrases) / 2
 
-    def explain(self, element: Element) -> None:
-        """Its words were read already. On a page whose boxes are out, this is where they stand."""
-        if self._misplaced >= 2:
-            self._read |= covering(element.boxes)
+    @property
+    def has_only_its_boxes_wrong(self) -> bool:
+        """Whether they miss their ink, though there is text enough for all of it."""
+        letters = self._ink.letters_in(Box(0, 0, GRID, GRID))
+        return self._misplaced >= 2 and _USUAL * sum(map(len, self._said)) >= letters
 
     def unread(self) -> list[Patch]:
         return self._ink.patches(~self._read & ~self._pictures)

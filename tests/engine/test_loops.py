@@ -87,8 +87,8 @@ def test_a_loop_like_a_proven_one_needs_no_second_proof_and_ends_the_answer(vlm)
     assert (result.finish_reason, kinds(result)) == ("loop", ["loop", "loop"])
 
 
-def test_a_filler_that_has_looped_stops_at_three_copies_from_then_on(vlm):
-    scripts = "Index" + " ." * 400, "Index 12\nNotes" + " ." * 9, "Index 12\nNotes . . . 14"
+def test_a_filler_that_has_looped_gets_three_copies_at_most_from_then_on(vlm):
+    scripts = "Index" + " ." * 400, "Index 1 . . . Notes" + " ." * 9, "Index 1 . . . Notes 14"
     result = say(vlm, *scripts, loop_horizon=0)
     assert (result.text, result.rewinds, kinds(result)) == (scripts[2], 1, ["loop"])
 

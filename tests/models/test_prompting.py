@@ -20,7 +20,7 @@ def rendered(vlm, name, prompt, images=(), **fields):
     processor = copy.copy(vlm.processor)
     processor.chat_template = TEMPLATE
     messages = to_messages(prompt, images, Settings(**fields))
-    text = render(tiny.family(name).model, processor, messages)
+    text = render(tiny.family(name).model, processor, messages, Settings())
     return text.replace("<start_of_image>", "#").replace("<image>\n", "#")
 
 
@@ -59,7 +59,7 @@ def test_images_keep_their_order_between_markers_and_parts():
     [
         ("<__media__><__media__>", 3, r"2 image marker\(s\) but 3 image"),
         ("<__media__>", 0, r"1 image marker\(s\) but 0 image"),
-        ("<image> what?", 1, "own marker"),
+        ("<image> or <image>?", 1, "own marker"),
         ([{"role": "assistant", "content": [{"type": "image"}]}], 1, "assistant message"),
         ([{"role": "user", "content": [{"type": "audio"}]}], 0, "text or an image"),
         ([], 0, "prompt must be"),
