@@ -1,6 +1,7 @@
 """Repetition, presence and frequency penalties."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import mlx.core as mx
@@ -37,6 +38,11 @@ def _penalise(
     return mx.put_along_axis(logits, ids, after, 0)
 
 
+@cache
+def _last_id(width: int) -> mx.array:
+    return mx.array(width - 1)
+
+
 class MaskedRepetitionContext(RingProcessor):
     """Penalise the recent tokens, except at masked positions.
 
@@ -67,9 +73,7 @@ class MaskedRepetitionContext(RingProcessor):
         super().__init__(size, masked_token_ids, Switch().check("skip_masked", skip_masked))
 
     def _process(self, logits: mx.array) -> mx.array:
-        return _penalise(
-            logits, self._tokens, self._mask, mx.array(logits.size - 1), *self._amounts
-        )
+        return _penalise(logits, self._tokens, self._mask, _last_id(logits.size), *self._amounts)
 
     def _repr_html_(self) -> str:
         tokens: Any = self._tokens.tolist()

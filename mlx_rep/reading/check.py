@@ -20,7 +20,6 @@ _WORTH_MENDING, _WORTH_A_DOUBT = 12, 25  # Letters in a patch.
 _SURE = -0.25
 _LONG_ENOUGH, _UNSURE = 40, -0.07  # Tokens, and their mean log-probability.
 _A_RUN = 3
-_A_LINE = 10  # Cells.
 _CLOSING = "</text>"
 
 
@@ -80,11 +79,6 @@ class PageCheck:
     def _mend(self, patch: Patch) -> Task[bool]:
         page, coverage, box = self._page, self._coverage, patch.box
         said = yield from self._point_at(box, patch.letters)
-        if said and (beside := coverage.box_of(said)) and beside.grown(_A_LINE).meets(box):
-            # That line was read under its neighbour's box, so it is the neighbour that is missing.
-            box = box.joined(beside)
-            both = yield from self._point_at(box, patch.letters + len(said))
-            said = both.replace(said, "").strip() if said in both else ""
         element = doctags.Element("text", doctags.opening(box) + said + _CLOSING, 0, box)
         if not element.words or coverage.is_made_of_old_phrases(element.words):
             return False

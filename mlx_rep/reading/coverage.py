@@ -54,9 +54,6 @@ class Coverage:
         mine, theirs = covering(element.boxes[:1]), covering(boxes)
         return bool((mine & theirs).sum() > _SAME_PLACE * mine.sum())
 
-    def box_of(self, words: str) -> Box | None:
-        return next(iter(self._said.get(words.casefold(), ())), None)
-
     def is_made_of_old_phrases(self, words: str) -> bool:
         """As when a patch spans the end of one element and the start of the next."""
         old = {phrase for said in self._said for phrase in _phrases(said)}

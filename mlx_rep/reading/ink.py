@@ -31,14 +31,6 @@ class Box(NamedTuple):
     def grown(self, cells: int = _SLACK) -> Box:
         return Box(self.left - cells, self.top - cells, self.right + cells, self.bottom + cells)
 
-    def joined(self, other: Box) -> Box:
-        left, top, right, bottom = zip(self, other)
-        return Box(min(left), min(top), max(right), max(bottom))
-
-    def meets(self, other: Box) -> bool:
-        left, top, right, bottom = zip(self, other)
-        return max(left) < min(right) and max(top) < min(bottom)
-
     def as_given(self, turns: int) -> tuple[float, float, float, float]:
         """In fractions of the page as it was before `turns` quarter turns to the left."""
         left, top, right, bottom = (min(max(cell, 0), GRID) for cell in self)

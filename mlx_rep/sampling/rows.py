@@ -10,7 +10,7 @@ from mlx_rep.sampling import device
 BLOCK = 128
 _GROUP = 64
 NARROW = 2048  # Up to this width, sorting a row costs less than being clever.
-_UNDERFLOW = -60.0
+_UNDERFLOW = -64.0
 
 
 def exp(x: mx.array) -> mx.array:
@@ -22,14 +22,12 @@ def exp(x: mx.array) -> mx.array:
 
 @mx.compile
 def _exp_by_squaring(x: mx.array) -> mx.array:
-    """e^x = (e^(x/32))^32, by a series, which is vectorised. Within 1e-5 of it down to e^-15."""
-    z = mx.maximum(x, _UNDERFLOW) / 32
-    y = mx.array(1.0)
-    for term in range(8, 0, -1):
-        y = 1 + y * (z * (1 / term))
-    for _ in range(5):
-        y = y * y
-    return mx.where(x > _UNDERFLOW, y, 0)
+    """e^x = (e^(x/16))^16, by a rational function: one kernel, within 1e-5 of it down to e^-20."""
+    z = x * (1 / 16)
+    square = z * z
+    even, odd = 1 + square * (3 / 28 + square * (1 / 1680)), z * (0.5 + square * (1 / 84))
+    power = ((even + odd) / (even - odd)).square().square().square().square()
+    return mx.where(x > _UNDERFLOW, power, 0)
 
 
 def rough_logsumexp(x: mx.array) -> mx.array:
