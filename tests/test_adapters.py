@@ -1,3 +1,5 @@
+import warnings
+
 import mlx.core as mx
 import mlx_lm
 import mlx_vlm
@@ -10,6 +12,7 @@ from mlx_lm.models import llama
 from mlx_lm.models.cache import make_prompt_cache
 from mlx_lm.utils import load_tokenizer
 from mlx_vlm.generate import BatchGenerator, PromptCacheState, generate_step
+from mlx_vlm.sample_utils import make_logits_processors
 
 import mlx_rep as r
 from tests import reference, tiny
@@ -263,3 +266,21 @@ def test_what_hooks_cannot_honour_is_an_error(vlm, fields):
 def test_a_setting_that_needs_the_prompts_end_is_an_error_without_it(vlm, fields):
     with pytest.raises(ValueError, match="prompt="):
         r.hooks(vlm.model, vlm.processor, **fields)
+
+
+def test_each_penalty_may_have_its_own_window_as_in_mlx_vlm(vlm):
+    fields = FIELDS | {"presence_context_size": 3, "frequency_context_size": 9}
+    (ours,) = r.hooks(vlm.model, vlm.processor, exempt="none", **fields)["logits_processors"]
+    tokens, expected = mx.array(np.random.default_rng(0).integers(0, 12, 40)), mx.ones((1, 49280))
+    got = np.array(ours(tokens, expected))
+    for theirs in make_logits_processors(**fields):
+        expected = theirs(tokens, expected)
+    np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
+def test_speculation_that_would_skip_the_hooks_is_told_of(vlm):
+    ids, hooks = mx.array([[5, 6, 7]]), r.hooks(vlm.model, vlm.processor)
+    draft = {"draft_model": vlm.model.language_model, "draft_kind": "mtp"}
+    warnings.simplefilter("error")  # Before mlx-vlm finds that this model can't draft.
+    with pytest.raises(UserWarning, match="draft_model"):
+        next(generate_step(ids, vlm.model, None, None, **draft, **hooks))

@@ -27,7 +27,7 @@ from mlx_rep.settings.schemas import Schema
 _NEEDS = ("redo", "output"), ("overwrite", "to")
 _NEED_EACH = ("output", "each"), ("pages", "each"), ("dpi", "each")
 _EXCLUDES = {
-    "each": ["image", "chat", "json", "report", "show_prompt", "predicted"],
+    "each": ["image", "chat", "json", "report", "show_prompt"],
     "chat": ["json", "report", "show_prompt", "predicted"],
     "show_prompt": ["json", "report"],
     "prompt": ["prompt_file"],

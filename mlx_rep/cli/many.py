@@ -23,7 +23,8 @@ _STDOUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
-    order = Order(args.prompt, settings, PageRanges(args.pages), args.dpi or DEFAULT_DPI)
+    ranges, dpi = PageRanges(args.pages), args.dpi or DEFAULT_DPI
+    order = Order(args.prompt, settings, ranges, dpi, predicted=args.predicted)
     with closing(job := Progress(args, order, args.each)):
         for outcome in job.outcomes(load):
             if not job.saves:

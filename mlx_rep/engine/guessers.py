@@ -45,11 +45,9 @@ class Continuations:
 
     def guess(self, tokens: list[int]) -> Guess | None:
         best = None
-        for order, prior in reversed(
-            _ORDERS.items()
-        ):  # Where a context is new, so are longer ones.
+        for order, prior in reversed(_ORDERS.items()):
             found = self._after.get(hash(tuple(tokens[-order:]))) if order <= len(tokens) else None
-            if not found:
+            if not found:  # Where a context is new, so are longer ones.
                 break
             token, streak = found
             odds = prior / (1 - prior) * 2.0**streak

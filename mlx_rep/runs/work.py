@@ -40,6 +40,7 @@ class Order:
     reading: Reading | None = None
     processors: Processors | None = None
     sampler: SampleFunction | None = None
+    predicted: str | None = None  # For every page: the drafter finds its place in it.
 
     def identity(self, origin: Origin) -> Identity:
         more = {"task": "read", **self.reading._asdict()} if self.reading else {}
@@ -51,7 +52,9 @@ class Order:
 class Work:
     def __init__(self, order: Order, model: Model) -> None:
         self.order, self.model = order, model
-        self._request = Request(model, order.settings, order.processors, order.sampler)
+        self._request = Request(
+            model, order.settings, order.processors, order.sampler, order.predicted
+        )
         self._reader = order.reading and PageReader(self._request, order.prompt, *order.reading)
         self._prompt = self._reader.prompt if self._reader else order.prompt or ""
         self.resolution = Resolution(order.dpi, page_side(model.processor))

@@ -97,11 +97,9 @@ class Sampler:
         """Only a top-k and a temperature of 1 shape the graph. Other values go in as arrays."""
         self._plan: tuple | None = None
         if all(type(step) in _TRACEABLE.values() and step.value for step in steps):
-            shaping = [
-                step.value if step.operand is None or step.value == 1 else 0.5 for step in steps
-            ]
+            shaping = [s.value if type(s) is TopK or s.value == 1 else 0.5 for s in steps]
             self._plan = tuple((step.setting, value) for step, value in zip(steps, shaping))
-            self._operands = [step.operand for step in steps if step.operand is not None]
+            self._operands = [step.operand for step in steps if type(step) is not TopK]
             self._narrowest = min((s.value for s in steps if type(s) is TopK), default=2**31)
 
     def __call__(self, logits: mx.array) -> mx.array:
@@ -162,8 +160,7 @@ def _traced(
     batch: mx.array, bits: mx.array, plan: tuple, operands: list[mx.array], _is_cpu: bool
 ) -> mx.array:
     """The usual chains as one graph, fused across steps. One trace serves all of their values."""
-    steps, left = [], iter(operands)
-    for name, value in plan:
-        steps.append(step := _TRACEABLE[name](value))
-        step.operand = None if step.operand is None else next(left)
+    steps: list[Step] = [_TRACEABLE[name](value) for name, value in plan]
+    for step, operand in zip((s for s in steps if type(s) is not TopK), operands):
+        step.operand = operand
     return _draw(_filtered(batch, steps[:-1]), cast(Temperature, steps[-1]), bits)

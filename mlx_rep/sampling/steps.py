@@ -21,7 +21,7 @@ class Step:
     setting: str
     neutral: float  # The value at which the step does nothing.
     keeps_best = True  # Whether the most likely token is still the most likely afterwards.
-    operand: mx.array | None = None  # The value as `apply` uses it, if that is as an array.
+    operand: mx.array  # The value as `apply` uses it, in the steps that take it as an array.
 
     def __init__(self, value: float) -> None:
         self.value = check(self.setting, value)

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -129,9 +130,36 @@ def test_review_lists_the_worst_first_and_a_redo_reads_only_those(cli, scans, re
     redone = results.read_bytes()
     assert [line["run"]["settings"]["max_tokens"] for line in read(results)] == [5, 7, 7]
     assert again()[0] == 0 and results.read_bytes() == redone
-    failing = "--redo", "doubtful", "--logit-bias", '{"1": 3e38}', "--repetition-penalty", "1e-30"
-    again(*failing, "--dpi", "9")
-    assert [line["error"] for line in read(results)] == [None] * 3
+
+
+def test_a_redo_that_fails_leaves_the_earlier_result(vlm, scans, results):
+    def failing(tokens, logits):
+        raise RuntimeError("no luck")
+
+    before, redo = results.read_bytes(), {"output": results, "redo": "doubtful"}
+    with pytest.warns(UserWarning, match="no luck|earlier result is kept"):
+        got = list(vlm.generate_each("Hi", scans, logits_processors=[failing], **redo))
+    assert [result.text for result in got] == [line["text"] for line in read(results)]
+    assert results.read_bytes() == before
+
+
+def test_a_prediction_serves_every_page_and_changes_no_text(cli, scans, tmp_path):
+    def lines(*flags):
+        _, out, err = cli("--each", scans, "--max-tokens", 30, "--verbose", *flags)
+        passes = sum(map(int, re.findall(r"(\d+) passes", err)))
+        return [json.loads(line)["text"] for line in out.splitlines()], passes
+
+    texts, passes = lines()
+    (path := tmp_path / "expected.txt").write_text("\n".join(texts), "utf-8")
+    drafted, fewer = lines("--predicted", path, "--batch-size", 1)
+    assert drafted == texts and fewer < passes / 2
+
+
+def test_samples_replace_no_other_file(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("samples")[:2] == cli("samples")[:2] == (0, "contents.pdf\nsign.png\n")
+    Path("sign.png").write_text("mine")
+    assert cli("samples")[0] == 2 and Path("sign.png").read_text() == "mine"
 
 
 def test_a_csv_is_for_excel_and_no_cell_is_a_formula(cli, results, tmp_path):

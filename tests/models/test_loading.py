@@ -66,6 +66,13 @@ def test_dtype_and_cache_options_take_effect(tmp_path):
         assert getattr(answer.runner.cache[0], attribute) == 8
 
 
+def test_a_dtype_spares_the_weights_that_the_model_names(folder, vlm, monkeypatch):
+    spare_norms = staticmethod(lambda path: "norm" not in path)
+    monkeypatch.setattr(type(vlm.model), "cast_predicate", spare_norms, raising=False)
+    language = mlx_rep.load(folder, dtype="bfloat16").model.language_model
+    assert (language.norm.weight.dtype, language.lm_head.weight.dtype) == (mx.float32, mx.bfloat16)
+
+
 def test_remote_code_runs_only_when_trusted(tmp_path):
     ran = tmp_path / "ran"
     (tiny.save_checkpoint(tmp_path) / "own.py").write_text(

@@ -70,6 +70,12 @@ def test_a_line_that_the_page_repeats_is_kept_and_so_is_new_text_in_a_wrong_box(
     assert document.markdown == f"{FIRST}\n\n{FIRST}\n\n{THIRD}\n"
 
 
+def test_one_like_line_in_a_sloppy_box_is_kept(reader):
+    alike = FIRST.replace("every", "each")
+    document = read(reader, PAGE, doctags(ONE, TWO, THREE, element(101, alike)))
+    assert document.markdown == f"{ALL}\n{alike}\n"
+
+
 def test_a_table_with_ink_may_not_be_empty(reader):
     empty, filled = (doctags(element(100, cells, "otsl")) for cells in ("", f"<fcel>{FIRST}<nl>"))
     encode = tiny.classes(reader).encode

@@ -4,11 +4,16 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from mlx_rep import Document, Doubt, Result
+from tests.report.conftest import HOSTILE
+from tests.tiny import picture
+
 pytestmark = pytest.mark.browser
 
 
-def test_details_show_on_hover_and_hostile_text_stays_text(hostile, tmp_path):
-    (path := tmp_path / "report.html").write_text(hostile.to_html(), "utf-8")
+@pytest.fixture
+def browse(tmp_path):
+    """Opens a report on a narrow screen, and checks that it runs and fetches nothing."""
     with sync_playwright() as playwright:
         chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
         page = playwright.chromium.launch(executable_path=chromium).new_page(
@@ -16,17 +21,35 @@ def test_details_show_on_hover_and_hostile_text_stays_text(hostile, tmp_path):
         )
         requests = []
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(path.as_uri())
 
-        markup = hostile.text.removesuffix(" yes 7")
-        assert markup in page.inner_text(".prompt")
-        assert page.inner_text(".answer") == markup + " <b>no yes 7"
-        assert page.evaluate("window.ran") is None
-        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+        def show(html):
+            (path := tmp_path / "report.html").write_text(html, "utf-8")
+            page.goto(path.as_uri())
+            assert page.evaluate("window.ran") is None
+            assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+            return page
 
-        token = page.locator(".answer > .token").last
-        assert not token.locator(".tip").is_visible()
-        token.hover()
-        assert token.locator(".tip").is_visible()
-        assert "Masked as structure" in token.locator(".tip").inner_text()
+        yield show
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_details_show_on_hover_and_hostile_text_stays_text(hostile, browse):
+    page, markup = browse(hostile.to_html()), hostile.text.removesuffix(" yes 7")
+    assert markup in page.inner_text(".prompt")
+    assert page.inner_text(".answer") == markup + " <b>no yes 7"
+
+    token = page.locator(".answer > .token").last
+    assert not token.locator(".tip").is_visible()
+    token.hover()
+    assert token.locator(".tip").is_visible()
+    assert "Masked as structure" in token.locator(".tip").inner_text()
+
+
+def test_a_doubt_is_drawn_where_it_is_on_the_page_and_marked_in_the_text(browse):
+    doubt = Doubt("unread", HOSTILE, 2, 2 + len(HOSTILE), (0.25, 0.5, 0.75, 0.6))
+    read = Result(text=f"A {HOSTILE}", markdown=HOSTILE, source=HOSTILE, doubts=[doubt])
+    page = browse(Document([read], [], lambda _: picture(size=(300, 400))).to_html())
+    sheet, box = (page.locator(name).bounding_box() for name in (".sheet > img", ".box"))
+    place = [(box[at] - sheet[at]) / sheet[size] for at, size in (("x", "width"), ("y", "height"))]
+    assert place == pytest.approx([0.25, 0.5], abs=0.01)
+    assert "".join(page.locator(".answer mark").all_inner_texts()) == HOSTILE

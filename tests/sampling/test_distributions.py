@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -7,12 +9,19 @@ from scipy.stats import chisquare
 
 import mlx_rep
 from mlx_rep import Sampler, TopK
+from mlx_rep.sampling import device
 from mlx_rep.sampling.candidates import Candidates
 from tests import reference
 
 
 def noise(seed, *shape, scale=3):
     return np.random.default_rng(seed).normal(0, scale, shape).astype(np.float32)
+
+
+@pytest.fixture(scope="module", autouse=True, params=["as for a CPU", "as for a GPU"])
+def either_graph(request):
+    with patch.object(device, "is_cpu", lambda: request.param.endswith("CPU")):
+        yield
 
 
 def named(name, *values):
@@ -30,7 +39,7 @@ steps = st.one_of(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(
     st.lists(steps, max_size=5),
     st.sampled_from([1, 2, 7, 129, 2049, 8192, 32_001]),
