@@ -58,7 +58,9 @@ def parse(data: bytes) -> Iterator[tuple[int, Record]]:
         try:
             record = json.loads(line)
         except ValueError:
-            if number == filled[-1][0] and _START.startswith(line[: len(_START)]):
+            was_finished = line.endswith("}") and number < len(lines)
+            is_ours = _START.startswith(line[: len(_START)])
+            if number == filled[-1][0] and is_ours and not was_finished:
                 return
             record = None
         if fault := _fault(record):

@@ -71,6 +71,12 @@ def test_a_damaged_or_resaved_file_resumes(results, again, damage, redone):
     assert f": {redone} done," in err
 
 
+def test_a_last_line_that_an_edit_broke_is_not_taken_for_a_torn_one(results, again):
+    results.write_bytes(edited := results.read_bytes()[:-2] + b",}\n")
+    status, _, err = again()
+    assert (status, results.read_bytes()) == (2, edited) and "line 3" in err
+
+
 @pytest.mark.parametrize(
     ("flags", "edit", "cause"),
     [
