@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-import llguidance.hf
 from mlx_vlm.generate import GenerationResult, generate_step
 from mlx_vlm.generate.ar import _PositionedTargetSampler as SeededSampler
 from mlx_vlm.generate.ar import _prepare_image_prefill as mark_image_prefill
@@ -39,6 +38,8 @@ __all__ = [
 
 
 def guidance_tokenizer(tokenizer: Any) -> Any:
+    import llguidance.hf  # It imports transformers, which mlx-vlm must have quietened first.
+
     try:
         return llguidance.hf.from_tokenizer(tokenizer)
     except ValueError as error:

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -93,6 +94,7 @@ def test_ctrl_c_and_a_closed_pipe_end_it_quietly(folder, status):
         [*COMMAND, *flags],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
+        env={name: value for name, value in os.environ.items() if "TRANSFORMERS" not in name},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # CI may have it ignored.
     )
     with process:
