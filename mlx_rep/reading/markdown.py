@@ -14,6 +14,7 @@ from mlx_rep.reading.doctags import TAG, Element
 _DISGUISE = str.maketrans("<>", "\ufdd0\ufdd1")
 _REVEAL = str.maketrans("\ufdd0\ufdd1", "<>")
 _NOWHERE = "<loc_0>" * 4
+_BULLET = re.compile(r"^((?:<\w+>)+)[•·▪◦\uf0a7\uf0b7] +")  # The last two are Word's.
 
 
 def to_markdown(text: str) -> str:
@@ -44,6 +45,7 @@ def _block(elements: list[Element], list_kind: str = "") -> str:
 
 def _repaired(element: Element) -> str:
     tag, markup = element.tag or "text", element.classless
+    markup = _BULLET.sub(r"\1", markup) if tag == "list_item" else markup
     pieces = re.split(f"({TAG.pattern})", markup if element.tag else f"<text>{markup}")
     tags = (piece if piece.endswith(">") else "" for piece in pieces[1::2])
     markup = "".join(p.translate(_DISGUISE) + next(tags, "") for p in pieces[::2]).rstrip()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -76,9 +77,11 @@ class PageReader:
         request, start = self._request.afresh(), list[int]()
         if layer.strip() and request.drafts:
             request = replace(request, predicted=layer)
+        turning_seconds = 0.0
         if ink and self._remedies.turn and ink.is_sideways:
+            began = time.perf_counter()
             view, start = yield from self._upright(request, picture)
-            ink = Ink(view.picture)
+            ink, turning_seconds = Ink(view.picture), time.perf_counter() - began
         else:
             view = self._view(picture, 0)
         if not were_set(request.settings, "max_tokens"):
@@ -106,7 +109,9 @@ class PageReader:
             page.doubts.append(Doubt("unread", message, 0, len(page.text)))
         if self._checks:
             page.doubts += testimony(page.text, self._dialect.tag, layer)
-        return self._finished(replace(result, passes=view.runner.passes), page, view.turns)
+        seconds = result.prompt_seconds + turning_seconds
+        result = replace(result, passes=view.runner.passes, prompt_seconds=seconds)
+        return self._finished(result, page, view.turns)
 
     def _view(self, picture: Image.Image, turns: int) -> _View:
         request, picture = self._request, picture.rotate(90 * turns, expand=True)

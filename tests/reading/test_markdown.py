@@ -92,3 +92,9 @@ def test_a_stretch_that_the_reading_lacks_is_quoted():
 def test_another_order_and_a_junk_layer_raise_no_doubt():
     assert doubted(" ".join(reversed(LAYER.splitlines()))) == []
     assert doubted(LAYER, "Lqyrlfh 5374 lv gxh rq 47 Pdufk") == []
+
+
+@pytest.mark.parametrize(("mark", "kept"), [("•", ""), ("\uf0b7", ""), ("±", "± ")])
+def test_a_list_item_has_one_bullet(mark, kept):
+    item = f"<list_item><loc_1><loc_1><loc_9><loc_9>{mark} 5 knots</list_item>"
+    assert to_markdown(f"<doctag><unordered_list>{item}</unordered_list>") == f"- {kept}5 knots"
