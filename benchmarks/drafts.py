@@ -19,7 +19,7 @@ from mlx_rep.settings import DEFAULT_READER
 
 MODELS = "HuggingFaceTB/SmolVLM-256M-Instruct", DEFAULT_READER
 LINE, STORY = "The gate to the north field is shut.\n", "The lighthouse keeper woke before dawn and"
-TOKENS = 150
+TOKENS, SEEDS = 150, 5
 
 
 def go_on(vlm: mlx_rep.VLM, text: str, predicted: str | None = None, **fields) -> mlx_rep.Result:
@@ -42,10 +42,14 @@ def report(name: str, plain: list[mlx_rep.Result], drafted: list[mlx_rep.Result]
 def texts(answer: Callable[..., mlx_rep.Result]) -> None:
     answer(LINE * 6)  # Builds the kernels.
     report("a repeating line", [answer(LINE * 6, draft="off")], [answer(LINE * 6)])
-    story = partial(answer, STORY, temperature=1.0, seed=0)
-    plain = story(draft="off")
-    report("sampled prose", [plain], [story()])
-    report("its own answer as `predicted`", [plain], [story(predicted=plain.text)])
+    plain, drafted, helped = [], [], []
+    for seed in range(SEEDS):
+        story = partial(answer, STORY, temperature=1.0, seed=seed)
+        plain.append(story(draft="off"))
+        drafted.append(story())
+        helped.append(story(predicted=plain[-1].text))
+    report("sampled prose", plain, drafted)
+    report("its own answer as `predicted`", plain, helped)
 
 
 def pages(vlm: mlx_rep.VLM, paths: list[str]) -> None:

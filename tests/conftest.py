@@ -1,9 +1,14 @@
 import mlx_rep  # isort: skip  (first, so that MLX gets the fast BLAS)
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import tiny
+
+# A GPU would multiply float32 with 10 bits of precision, and the tests compare logits closely.
+os.environ["MLX_ENABLE_TF32"] = "0"
 
 settings.register_profile(
     "seeded",
