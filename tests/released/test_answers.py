@@ -1,8 +1,12 @@
 import json
 from pathlib import Path
 
+import mlx.core as mx
+
 from tests.released.record import answers
 
 
 def test_the_released_answers_come_out_the_same(vlm):
-    assert answers(vlm) == json.loads(Path(__file__).with_name("answers.json").read_text())
+    # They were recorded on a CPU. On a GPU, a seed can draw other tokens.
+    with mx.stream(mx.cpu):
+        assert answers(vlm) == json.loads(Path(__file__).with_name("answers.json").read_text())
