@@ -3,6 +3,7 @@
 import copy
 import importlib
 import json
+import random
 import shutil
 from dataclasses import dataclass
 from functools import cache
@@ -365,3 +366,23 @@ def say(vlm, *texts, **fields):
     assert "".join(chunk.text for chunk in chunks) == result.text
     assert not any("\ufffd" in chunk.text for chunk in chunks)
     return result
+
+
+class Oracle:
+    """A drafter that knows the answer, and spoils each guess with some chance."""
+
+    accuracy = 0.0
+
+    def __init__(self, truth, wrong, seed):
+        self.truth, self.wrong, self.rng, self.count = truth, wrong, random.Random(seed), 0
+
+    def learn(self, token):
+        self.count += 1
+
+    def go_back(self, keep):
+        self.count = keep
+
+    def draft(self, most, after=None):
+        start = self.count + (after is not None)
+        guesses = self.truth[start : start + self.rng.randint(0, min(most, 6))]
+        return [(t + 1) % 90 if self.rng.random() < self.wrong else t for t in guesses]

@@ -41,9 +41,9 @@ class Answer:
         else:
             sequence.start(self.runner.seek(sequence.tokens))
 
-    def draft(self) -> list[int]:
+    def draft(self, most: int) -> list[int]:
         """Guesses at what follows `sequence.next`."""
-        following, most = self.sequence.next, min(self.longest_draft(), self.room - 1)
+        following, most = self.sequence.next, min(most, self.room - 1)
         if not self.drafter or not following or most < 1:
             return []
         # A draft must know the token before it. A GPU is kept waiting for that only if it is
@@ -57,13 +57,13 @@ class Answer:
     def would_share(self, crowd: int, is_sharing: bool) -> bool:
         """Whether a row in a batch of `crowd` would serve it better than passes of its own.
 
-        A draft gives about 1 / (1 - accuracy) tokens a pass. Changing over copies the cache, so it
-        takes a clear gain.
+        Alone, drafts may be long, and give about 1 / (1 - accuracy) tokens a pass. Changing over
+        copies the cache, so it takes a clear gain.
         """
         if crowd < 2 or not self.sequence.next or self.room <= 0:
             return False
         misses = 1 - self.drafter.accuracy if self.drafter else 1
-        return misses * crowd > (0.8 if is_sharing else 1.9)
+        return misses * crowd > (0.2 if is_sharing else 0.6)
 
     def longest_draft(self) -> int:
         return _LONGEST_DRAFT

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
+from statistics import median_high
 
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.models import backend
 from mlx_rep.models.batch import Batch
+
+_LONGEST_SHARED_DRAFT = 3
 
 
 class BatchError(Exception):
@@ -46,20 +49,31 @@ class Engine:
             for answer in rows.values():
                 answer.catch_up()
             batch.extend([runner for runner in rows if runner not in batch.rows])
-            sequences = {rows[runner]: rows[runner].sequence for runner in batch.rows}
-            if not sequences:
+            if not (answers := [rows[runner] for runner in batch.rows]):
                 return {}
-            logits = batch.feed([s.next.token for s in sequences.values() if s.next])
+            drafts = _shared_drafts(answers)
+            logits = batch.feed([a.sequence.next.token for a in answers if a.sequence.next], drafts)
         except Exception as error:
             for answer in self.running:
                 answer.error = BatchError(error)
             self._batch = Batch()
             return {answer: iter(()) for answer in self.running}
-        shared: dict[Answer, Iterator[Decision]] = {answer: iter(()) for answer in sequences}
-        for row, (answer, sequence) in enumerate(sequences.items()):
-            with answer.isolated():
-                shared[answer] = sequence.accept(logits[row : row + 1], [])
+        shared: dict[Answer, Iterator[Decision]] = {answer: iter(()) for answer in answers}
+        for row, (answer, draft) in enumerate(zip(answers, drafts)):
+            if answer.is_running:
+                with answer.isolated():
+                    shared[answer] = answer.sequence.accept(logits[row], draft)
         return shared
+
+
+def _shared_drafts(answers: list[Answer]) -> list[list[int]]:
+    """Every row pays for the longest draft, so none is longer than half of the rows can use."""
+    drafts: list[list[int]] = [[] for _ in answers]
+    for answer, draft in zip(answers, drafts):
+        with answer.isolated():
+            draft += answer.draft(_LONGEST_SHARED_DRAFT)
+    width = median_high(map(len, drafts))
+    return [draft[:width] for draft in drafts]
 
 
 def _pass_alone(answer: Answer) -> Iterator[Decision]:
@@ -69,7 +83,7 @@ def _pass_alone(answer: Answer) -> Iterator[Decision]:
         return iter(())
     if answer.room <= 0:
         return iter([sequence.accept_last()])
-    draft = answer.draft()
+    draft = answer.draft(answer.longest_draft())
     return sequence.accept(answer.runner.feed(sequence.next.token, draft), draft)
 
 

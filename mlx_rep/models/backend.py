@@ -13,7 +13,7 @@ from mlx_vlm.generate.common import maybe_quantize_kv_cache, wired_limit
 from mlx_vlm.generate.diffusion import is_diffusion_model
 from mlx_vlm.generate.dispatch import _cache_fully_retained as holds_every_token
 from mlx_vlm.kv_quant import kv_bits_for_model
-from mlx_vlm.models.cache import BatchKVCache, make_prompt_cache
+from mlx_vlm.models.cache import RaggedBatchKVCache, make_prompt_cache
 from mlx_vlm.prompt_utils import apply_chat_template
 from mlx_vlm.sample_utils import make_logits_processors, make_sampler
 from mlx_vlm.tokenizer_utils import make_streaming_detokenizer
@@ -27,7 +27,7 @@ from mlx_vlm.utils import (
 from transformers import dynamic_module_utils
 
 __all__ = [
-    "BatchKVCache", "GenerationResult", "SeededSampler", "apply_chat_template",
+    "GenerationResult", "RaggedBatchKVCache", "SeededSampler", "apply_chat_template",
     "can_prefill_in_chunks", "clamp_temperature", "generate_step", "get_model_path",
     "guidance_tokenizer", "holds_every_token", "is_diffusion_model", "kv_bits_for_model", "load",
     "load_config", "make_logits_processors", "make_prompt_cache", "make_sampler",

@@ -1,4 +1,4 @@
-"""Several runners as the rows of one cache, a token each a pass."""
+"""Several runners as the rows of one cache."""
 
 from __future__ import annotations
 
@@ -17,47 +17,73 @@ _MOST_OF_MEMORY = 0.6  # Joining or leaving copies the cache, and a prompt needs
 
 
 class Batch:
-    """A runner gives up its cache while it is a row, and gets it back when it leaves."""
+    """A runner gives up its cache while it is a row, and gets it back when it leaves.
+
+    A row goes back as any runner does, and the shared cache follows when it is next used.
+    """
 
     def __init__(self) -> None:
         self.rows: list[Runner] = []
         self._cache: list[Any] = []
+        self._held: dict[Runner, int] = {}  # Tokens after the prompt that a row's cache holds.
+        self._slack: dict[Runner, int] = {}  # Columns between a row's end and the cache's.
 
     def extend(self, runners: list[Runner]) -> None:
         if not runners:
             return
-        joining = [
-            backend.BatchKVCache.merge(layers) for layers in zip(*(r.cache for r in runners))
-        ]
+        self._trim()
+        merge = backend.RaggedBatchKVCache.merge
+        joining = [merge(layers) for layers in zip(*(runner.cache for runner in runners))]
         for layer, more in zip(self._cache, joining):
             layer.extend(more)
         self._cache, self.rows = self._cache or joining, self.rows + runners
         for runner in runners:
-            runner.cache = []
+            runner.cache, self._held[runner], self._slack[runner] = [], runner.length, 0
 
     def filter(self, staying: Container[Runner]) -> None:
         kept = [row for row, runner in enumerate(self.rows) if runner in staying]
         if len(kept) == len(self.rows):
             return
+        self._trim()
         for row, runner in enumerate(self.rows):
             if runner not in staying:
                 runner.cache = [layer.extract(row) for layer in self._cache]
+                del self._held[runner], self._slack[runner]
         for layer in self._cache if kept else ():
             layer.filter(mx.array(kept))
         self._cache, self.rows = self._cache if kept else [], [self.rows[row] for row in kept]
 
-    def feed(self, tokens: list[mx.array]) -> mx.array:
-        """One pass. The logits have a row for each runner."""
-        for runner, token in zip(self.rows, tokens):
-            runner.count(token)
-        model = self.rows[0].model
+    def feed(self, tokens: list[mx.array], drafts: list[list[int]]) -> mx.array:
+        """One pass over each row's token and draft. The logits are (rows, widest, V)."""
+        self._trim()
+        width = max(map(len, drafts))
+        for runner, token, draft in zip(self.rows, tokens, drafts):
+            runner.count(token, draft)
+            self._held[runner] += 1 + width
+        ids = mx.stack([token.astype(mx.int32) for token in tokens])
+        if width:
+            padded = [draft + [0] * (width - len(draft)) for draft in drafts]
+            ids = mx.concatenate([ids, mx.array(padded)], 1)
         families.write_notes(families.stack_notes([runner.notes for runner in self.rows]))
         carried = {
             name: mx.concatenate([runner.carried[name].reshape(1, -1) for runner in self.rows])
             for name in self.rows[0].carried
         }
-        ids = mx.stack([token.astype(mx.int32) for token in tokens])
-        return model.language_model(ids, cache=self._cache, **carried).logits[:, -1]
+        return self.rows[0].model.language_model(ids, cache=self._cache, **carried).logits
+
+    def _trim(self) -> None:
+        """Drop padding and rejected guesses. Only each row's cursor moves, so nothing is copied."""
+        surplus = [self._held[runner] - runner.length for runner in self.rows]
+        if not any(surplus):
+            return
+        unused = min(self._slack[runner] + count for runner, count in zip(self.rows, surplus))
+        own = [count - unused for count in surplus]
+        for layer in self._cache:
+            layer.trim(unused)
+            layer.trim_right(own)
+        for runner, count in zip(self.rows, own):
+            self._held[runner] = runner.length
+            self._slack[runner] += count
 
 
 def is_out_of_memory(error: BaseException) -> bool:

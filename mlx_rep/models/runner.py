@@ -50,6 +50,11 @@ class Runner:
         if backend.kv_bits_for_model(model, settings.kv_bits) != settings.kv_bits:
             raise ValueError("kv_bits can't be honoured: this model's cache can't be quantised")
 
+    @property
+    def length(self) -> int:
+        """How many tokens it holds after the prompt."""
+        return len(self._fed)
+
     def seek(self, tokens: list[int]) -> mx.array:
         """Hold the prompt and exactly these tokens, and give the logits that follow them."""
         if self.prompt is None:

@@ -12,8 +12,9 @@ import mlx_rep
 from mlx_rep import RepetitionContext, Sampler
 from mlx_rep.engine.loop import Engine, run_alone
 from mlx_rep.models import families
+from mlx_rep.models.batch import Batch
 from tests import tiny
-from tests.tiny import picture
+from tests.tiny import Oracle, picture
 
 BATCHING = ["idefics3", "qwen2_vl", "qwen3_vl", "glm_ocr", "llava_bunny"]
 BATCHING += ["granite_docling", "granite4_vision"]
@@ -47,7 +48,8 @@ def row(family, seed):
 @pytest.mark.parametrize("name", BATCHING)
 @settings(max_examples=4)
 @given(st.integers(0, 999))
-def test_rows_give_the_tokens_that_they_give_alone(name, seed):
+@pytest.mark.parametrize("drafts", [False, True])
+def test_rows_give_the_tokens_that_they_give_alone(name, drafts, seed):
     family, engine = tiny.family(name), Engine()
     assert families.can_batch(family.model)
     alone, together = ([row(family, 10 * seed + n) for n in range(6)] for _ in range(2))
@@ -56,6 +58,8 @@ def test_rows_give_the_tokens_that_they_give_alone(name, seed):
             list(run_alone(answer))
         except KeyError:
             continue
+    for number, (answer, truth) in enumerate(zip(together, alone) if drafts else ()):
+        answer.drafter = Oracle(truth.sequence.tokens, wrong=number % 3 / 3, seed=seed + number)
     waiting, was_shared = list(together), False
     while waiting or engine.running:
         while waiting and len(engine.running) < 4:
@@ -66,6 +70,40 @@ def test_rows_give_the_tokens_that_they_give_alone(name, seed):
     assert [(a.sequence.tokens, type(a.error)) for a in together] == [
         (a.sequence.tokens, type(a.error)) for a in alone
     ]
+
+
+@pytest.mark.parametrize("name", BATCHING)
+@settings(max_examples=3)
+@given(st.integers(0, 999))
+def test_rows_that_keep_unequal_parts_of_their_drafts_get_their_own_logits(name, seed):
+    rng, batch, family = random.Random(seed), Batch(), tiny.family(name)
+    twins = {row(family, seed + n).runner: row(family, seed + n).runner for n in range(4)}
+    for runner in (*twins, *twins.values()):
+        runner.seek([])
+    for _ in range(8):
+        rows = rng.sample(list(twins), rng.choice([3, 4, 4]))
+        batch.filter(rows)
+        batch.extend([runner for runner in rows if runner not in batch.rows])
+        tokens = [mx.array([rng.randrange(14, 80)]) for _ in rows]
+        drafts = [rng.choices(range(14, 80), k=rng.randrange(4)) for _ in rows]
+        fed = zip(batch.rows, tokens, drafts, batch.feed(tokens, drafts))
+        for runner, token, draft, logits in fed:
+            expected = twins[runner].feed(token, draft)
+            np.testing.assert_allclose(logits[: len(expected)], expected, atol=2e-4)
+            keep = runner.length - rng.randint(0, len(draft))
+            runner.go_back(keep)
+            twins[runner].go_back(keep)
+
+
+def test_rows_draft_while_they_share_a_pass():
+    family, engine = tiny.family("idefics3"), Engine()
+    truth = list(family.iterator(max_tokens=24))
+    for seed in range(3):
+        engine.add(answer := family.answer([], Sampler(0), max_tokens=24))
+        answer.drafter = Oracle(truth, wrong=0, seed=seed)
+    while engine.running:
+        list(engine.step())
+    assert answer.sequence.tokens == truth and answer.runner.passes < 16
 
 
 def narrowed(folder, precision):

@@ -1,5 +1,3 @@
-import random
-
 import mlx.core as mx
 import numpy as np
 import pytest
@@ -11,28 +9,13 @@ from mlx_rep import DRY, BanTokens, MaskedRepetitionContext, NoRepeatNGram, Samp
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.sampling import device
 from tests import tiny
-from tests.tiny import Recorder, Script, picture, scripted
+from tests.tiny import Oracle, Recorder, Script, picture, scripted
 
 LINE = "The gate is shut.\n"
 PROSE = (
     "Tides reach the lower meadow twice in each spring, and the parish pays a warden to close its "
     "sluice. He keeps a ledger of every flood since 1911, bound in green cloth."
 )
-
-
-class Oracle:
-    """A drafter that knows the answer, and spoils each guess with some chance."""
-
-    def __init__(self, truth, wrong, seed):
-        self.truth, self.wrong, self.rng, self.count = truth, wrong, random.Random(seed), 0
-
-    def learn(self, token):
-        self.count += 1
-
-    def draft(self, most, after=None):
-        start = self.count + (after is not None)
-        guesses = self.truth[start : start + self.rng.randint(0, min(most, 6))]
-        return [(t + 1) % 90 if self.rng.random() < self.wrong else t for t in guesses]
 
 
 def run(answer):
