@@ -1,3 +1,5 @@
+import random
+
 import mlx.core as mx
 import numpy as np
 import pytest
