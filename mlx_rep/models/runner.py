@@ -79,21 +79,21 @@ class Runner:
 
     def count(self, token: mx.array | int, more: Sequence[int] = ()) -> None:
         """Note the tokens of a pass that is about to run."""
-        before = len(self._fed)
+        before = self.length
         self._fed[-1:] = [*map(int, self._fed[-1:]), token, *more]
         self.passes += 1
-        if before // _TIDY_INTERVAL != len(self._fed) // _TIDY_INTERVAL:
+        if before // _TIDY_INTERVAL != self.length // _TIDY_INTERVAL:
             mx.async_eval(self._state())  # State that no logit needs would grow a graph.
             mx.clear_cache()
 
     def go_back(self, keep: int) -> None:
         """Hold only `keep` tokens: by a trim if that is exact, else from an earlier state."""
-        if keep == len(self._fed):
+        if keep == self.length:
             return
         self._snapshots = [snapshot for snapshot in self._snapshots if snapshot.tokens <= keep]
         if self.can_trim():
             for layer in self.cache:
-                layer.trim(len(self._fed) - keep)
+                layer.trim(self.length - keep)
             del self._fed[keep:]
             return
         tokens = self._tokens()[:keep]
@@ -190,7 +190,7 @@ class Runner:
     def _snapshot(self) -> None:
         """Two are kept: the oldest, which a loop goes back to, and the newest."""
         self._snapshots[1:] = []
-        self._snapshots.append(_Snapshot(len(self._fed), copy.deepcopy(self.cache)))
+        self._snapshots.append(_Snapshot(self.length, copy.deepcopy(self.cache)))
 
     def _quantise(self) -> None:
         if bits := self._settings.kv_bits:
