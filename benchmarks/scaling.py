@@ -18,6 +18,7 @@ from mlx_rep.guards.guard import Guard
 from mlx_rep.models.preparing import ModelInput
 
 LOGITS = noise(151_936)
+Step = Callable[[], object]
 
 
 def report(title: str, ms: dict[str, float]) -> None:
@@ -82,24 +83,30 @@ def text_work() -> None:
     rng = random.Random(0)
     words = [" " + "".join(rng.choices("etaoinshrdlu", k=rng.randint(1, 6))) for _ in range(500)]
     words += [".", ",", "\n", " 12", "7"] * 20
-    guards, drafters = {}, {}
-    for length in (1000, 10_000, 100_000):
+
+    def guard_after(length: int) -> Step:
         guard = Guard(mlx_rep.Settings(max_tokens=10**9))
-        guard.push("".join(rng.choices(words, k=length // 4)).encode())
-        guards[f"after {length:,} characters"] = median_ms(
-            lambda g=guard: (g.push(rng.choice(words).encode()), g.stream.release())
-        )
+        guard.push("".join(rng.choices(words, k=length))[:length].encode())
+        return lambda: (guard.push(rng.choice(words).encode()), guard.stream.release())
+
+    def drafter_after(length: int) -> Step:
         drafter = Drafter(ModelInput([], {}, frozenset(), []))
         drafter.skip(rng.choices(range(500), k=length))
-        drafters[f"after {length:,} tokens"] = median_ms(
-            lambda d=drafter: (d.learn(rng.randrange(500)), d.draft(31))
-        )
-    report("The guard, for one token", guards)
-    report("The drafter, for one token", drafters)
+        return lambda: (drafter.learn(rng.randrange(500)), drafter.draft(31))
+
+    report("The guard, for one token", race_lengths(guard_after, "characters"))
+    report("The drafter, for one token", race_lengths(drafter_after, "tokens"))
 
 
-def median_ms(step: Callable[[], object]) -> float:
-    return float(np.median(timeit.repeat(step, number=10, repeat=30))) * 100
+def race_lengths(step_after: Callable[[int], Step], unit: str) -> dict[str, float]:
+    """Median milliseconds a step, in turns. Steps lengthen the text, so it is often made anew."""
+    times: dict[int, list[float]] = {length: [] for length in (1000, 10_000, 100_000)}
+    for _ in range(20):
+        steps = {length: step_after(length) for length in times}
+        for _ in range(10):
+            for length, step in steps.items():
+                times[length].append(timeit.timeit(step, number=10) * 100)
+    return {f"after {length:,} {unit}": float(np.median(ms)) for length, ms in times.items()}
 
 
 if __name__ == "__main__":
