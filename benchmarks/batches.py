@@ -12,7 +12,7 @@ from benchmarks.stored import with_stored_embeddings
 from benchmarks.timing import SIGN_FILE, header, machine, row
 from mlx_rep.engine.guarded import ask
 from mlx_rep.engine.request import Request
-from mlx_rep.engine.tasks import Scheduler
+from mlx_rep.engine.tasks import run_each
 from mlx_rep.models.model import Model
 
 MODEL, QUESTION = "HuggingFaceTB/SmolVLM-256M-Instruct", "Describe this image in detail."
@@ -35,7 +35,7 @@ def ours(vlm: mlx_rep.VLM, jobs: list[tuple], rows: int) -> tuple[float, float, 
 
     mx.reset_peak_memory()
     start = time.perf_counter()
-    results = {number: result for number, _, result in Scheduler(vlm.model, task, rows).run(jobs)}
+    results = {number: result for number, _, result in run_each(vlm.model, task, jobs, rows)}
     seconds = time.perf_counter() - start - sum(r.prompt_seconds for r in results.values())
     return seconds, mx.get_peak_memory() / 1e9, [results[n].text for n in range(len(jobs))]
 

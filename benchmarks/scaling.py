@@ -13,7 +13,7 @@ from mlx_vlm import sample_utils
 import mlx_rep
 from benchmarks.sampler import FIRST_CHAIN, noise, ours, penalties, their_penalties
 from benchmarks.timing import header, machine, race, row
-from mlx_rep.engine.drafter import Drafter
+from mlx_rep.engine.drafter import CPU_PRICE, Drafter
 from mlx_rep.guards.guard import Guard
 from mlx_rep.models.preparing import ModelInput
 
@@ -92,7 +92,7 @@ def text_work() -> None:
     def drafter_after(length: int) -> Step:
         drafter = Drafter(ModelInput([], {}, frozenset(), []))
         drafter.skip(rng.choices(range(500), k=length))
-        return lambda: (drafter.learn(rng.randrange(500)), drafter.draft(31))
+        return lambda: (drafter.learn(rng.randrange(500)), drafter.draft(31, CPU_PRICE))
 
     report("The guard, for one token", race_lengths(guard_after, "characters"))
     report("The drafter, for one token", race_lengths(drafter_after, "tokens"))

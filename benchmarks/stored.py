@@ -1,4 +1,4 @@
-"""A picture's embeddings, kept on disk: they take minutes on a CPU, and no setting changes them."""
+"""A picture's embeddings, kept on disk: they are slow to make, and no setting changes them."""
 
 import hashlib
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 from mlx_vlm.models.base import InputEmbeddingsFeatures
 
 import mlx_rep
+from mlx_rep.models.tiles import with_tiled_tower
 
 STORE = Path(".cache/study")
 
@@ -28,7 +29,8 @@ def embeddings_file(
 
 def with_stored_embeddings(name: str) -> mlx_rep.VLM:
     vlm = mlx_rep.load(name)
-    encode, folder = vlm.model.get_input_embeddings, STORE / Path(name).name
+    encode = with_tiled_tower(vlm.model).get_input_embeddings
+    folder = STORE / Path(name).name
 
     def stored(ids: mx.array, pixels: mx.array | None = None, **more: Any) -> Any:
         if pixels is None:

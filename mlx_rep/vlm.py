@@ -17,7 +17,7 @@ from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources, to_messages
 from mlx_rep.inputs.sources import as_path
 from mlx_rep.models.encoding import encode
-from mlx_rep.models.loading import load_pair
+from mlx_rep.models.loading import evaluate, load_pair
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
 from mlx_rep.models.runner import Runner
@@ -60,6 +60,7 @@ class VLM:
 
     def __init__(self, model: Any, processor: Any) -> None:
         Model(model, processor)  # Refuses a pair that can't be used.
+        evaluate(model)
         self.model, self.processor = model, processor
 
     def generate(

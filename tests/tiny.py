@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import mlx.core as mx
+import mlx.nn as nn
 import numpy as np
 from huggingface_hub import snapshot_download
 from mlx.utils import tree_flatten, tree_map_with_path
@@ -53,7 +54,11 @@ SMALL_IDEFICS = {
     "vision_config": VISION | {"model_type": "idefics3", "image_size": 32, "patch_size": 8},
 }
 # No config makes these small, so their families are given text alone.
-FIXED_TOWERS = {"unlimited_ocr": ["sam_model"], "gemma3n": ["vision_tower", "audio_tower"]}
+FIXED_TOWERS = {
+    "unlimited_ocr": ["sam_model"],
+    "deepseekocr": ["sam_model"],
+    "gemma3n": ["vision_tower", "audio_tower"],
+}
 
 
 def build(config):
@@ -67,6 +72,10 @@ def build(config):
 
     for tower in FIXED_TOWERS.get(config["model_type"], ()):
         setattr(model, tower, None)
+
+    if config["model_type"] == "paddleocr_vl":  # Its projector's width is fixed.
+        projector = model.visual.projector
+        projector.linear_2 = nn.Linear(projector.linear_2.weight.shape[1], TEXT["hidden_size"])
 
     def liven(path, weight):
         """Open the gates, and make every layer matter to the next token."""
@@ -219,6 +228,28 @@ def family(name):
         config |= {"image_token_index": media, "deepstack_layer_map": [[-1, 0]]}
         config |= {"downsample_rate": "2/4", "use_spatial_sampling": False}
         inputs = {"pixel_values": pixels(1, 1, 3, 16, 16)}
+    elif name == "paddleocr_vl":
+        rope = {"type": "default", "mrope_section": [2, 3, 3]}
+        config = TEXT | {"head_dim": 16, "rope_scaling": rope, "use_bias": False}
+        config |= {"vision_config": VISION | {"model_type": name}, "eos_token_id": []}
+        config |= {"image_token_id": media, "video_token_id": 91, "vision_start_token_id": 92}
+        inputs = {"pixel_values": pixels(1, 16, 3, 4, 4), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "dots_ocr":
+        vision = VISION | {"embed_dim": 16, "hidden_size": 32}
+        config = TEXT | {"vision_config": vision, "image_token_id": media, "video_token_id": 91}
+        inputs = {"pixel_values": pixels(16, 48), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "mistral3":
+        text = TEXT | {"model_type": "mistral", "head_dim": 16, "rope_theta": 1e4}
+        vision = VISION | {"model_type": "pixtral", "head_dim": 8}
+        config = {"text_config": text, "vision_config": vision, "image_token_index": media}
+        inputs = {"pixel_values": pixels(1, 3, 16, 16), "image_sizes": mx.array([[16, 16]])}
+    elif name == "deepseekocr":
+        text = TEXT | {"first_k_dense_replace": 1, "v_head_dim": 16, "moe_intermediate_size": 16}
+        text |= {"n_routed_experts": 4, "num_experts_per_tok": 2}
+        config = {"text_config": text, "vision_config": VISION | {"model_type": "vision"}}
+        config |= {"projector_config": {"input_dim": 16, "n_embed": 32}, "eos_token_id": []}
+        config |= {"image_token_index": media}
+        inputs = {"pixel_values": None}
     elif name == "gemma3n":
         text = TEXT | {"model_type": "gemma3n_text", "head_dim": 16, "laurel_rank": 4}
         text |= {"intermediate_size": [64, 64], "activation_sparsity_pattern": [0.0, 0.0]}
@@ -233,7 +264,15 @@ def family(name):
         config["vision_config"] = VISION | {"model_type": "siglip_vision_model"}
         inputs = {"pixel_values": pixels(1, 3, 16, 16)}
     mx.eval(inputs)
-    ids = [5, 92 if name.startswith(("qwen", "glm")) else 7, *[media] * count, 11, 12, 13, 11]
+    ids = [
+        5,
+        92 if name.startswith(("qwen", "glm", "paddle")) else 7,
+        *[media] * count,
+        11,
+        12,
+        13,
+        11,
+    ]
     model = build(config | {"model_type": name})
     if name == "llava_bunny":
         model.config.model_type = "llava-qwen2"  # As its checkpoints say.
@@ -382,7 +421,7 @@ class Oracle:
     def go_back(self, keep):
         self.count = keep
 
-    def draft(self, most, after=None):
+    def draft(self, most, price, after=None):
         start = self.count + (after is not None)
         guesses = self.truth[start : start + self.rng.randint(0, min(most, 6))]
         return [(t + 1) % 90 if self.rng.random() < self.wrong else t for t in guesses]

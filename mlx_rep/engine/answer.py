@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from mlx_rep.engine.drafter import Drafter
+from mlx_rep.engine.drafter import Drafter, price_of_guesses
 from mlx_rep.engine.sequence import Decision, Sequence
+from mlx_rep.models.memory import CacheSize
 from mlx_rep.models.runner import Runner
 from mlx_rep.sampling import device
 
 _LONGEST_DRAFT = 31
+_USUAL_ANSWER = 2048  # Tokens that memory is set aside for, where the limit is higher.
 
 
 class Answer:
@@ -29,6 +31,13 @@ class Answer:
         """How many more tokens may be decided after `sequence.next`."""
         return self.limit - len(self.sequence.tokens) - 1
 
+    def cache_size(self) -> CacheSize:
+        runner = self.runner
+        prompt = runner.prompt.length if runner.prompt else 0
+        now = prompt + runner.length
+        expected = max(now, prompt + min(self.limit, _USUAL_ANSWER))
+        return CacheSize(runner.bytes_a_token * now, runner.bytes_a_token * expected)
+
     def catch_up(self) -> None:
         """Bring the cache to the tokens that are kept: at the start, and after any going back."""
         sequence = self.sequence
@@ -41,29 +50,30 @@ class Answer:
         else:
             sequence.start(self.runner.seek(sequence.tokens))
 
-    def draft(self, most: int) -> list[int]:
+    def draft(self, most: int, in_a_batch: bool = False) -> list[int]:
         """Guesses at what follows `sequence.next`."""
         following, most = self.sequence.next, min(most, self.room - 1)
         if not self.drafter or not following or most < 1:
             return []
+        price = price_of_guesses(in_a_batch)
         # A draft must know the token before it. A GPU is kept waiting for that only if it is
         # foreseen, which makes a draft likely.
-        if not (following.is_read or device.is_cpu() or self.drafter.draft(1)):
+        if not (following.is_read or device.is_cpu() or self.drafter.draft(1, price)):
             return []
         token = following.read()
-        draft = [] if token in self.sequence.end else self.drafter.draft(most, after=token)
+        draft = [] if token in self.sequence.end else self.drafter.draft(most, price, after=token)
         return draft if self.can_verify(1 + len(draft)) else []
 
-    def would_share(self, crowd: int, is_sharing: bool) -> bool:
-        """Whether a row in a batch of `crowd` would serve it better than passes of its own.
+    def would_share(self, rows: int, is_sharing: bool) -> bool:
+        """Whether a row in a batch of `rows` would serve it better than passes of its own.
 
         Alone, drafts may be long, and give about 1 / (1 - accuracy) tokens a pass. Changing over
         copies the cache, so it takes a clear gain.
         """
-        if crowd < 2 or not self.sequence.next or self.room <= 0:
+        if rows < 2 or not self.sequence.next or self.room <= 0 or not self.runner.can_share:
             return False
         misses = 1 - self.drafter.accuracy if self.drafter else 1
-        return misses * crowd > (0.2 if is_sharing else 0.6)
+        return misses * rows > (0.2 if is_sharing else 0.6)
 
     def longest_draft(self) -> int:
         return _LONGEST_DRAFT

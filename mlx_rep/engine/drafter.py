@@ -3,15 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from mlx_rep.engine.guessers import Continuations, Counting, ExpectedText, Guess, Guesser, Speller
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.token_classes import TokenClasses
+from mlx_rep.sampling import device
 
-_WORTHWHILE = 0.25  # A guess joins a draft while it has this chance of being reached and right.
+# A guess must beat its price by this share of a pass, since its chance is only an estimate.
+_MARGIN = 0.15
 _CERTAIN = 0.97
 _PRIOR_WEIGHT, _MEMORY = 3, 0.99
 _CONTEXT, _RECENT = 256, 48
+
+
+class Price(NamedTuple):
+    """What guesses add to a pass, as shares of a pass over one token.
+
+    A pass with any guess at all costs `opening` more, and then `each` for every guess.
+    """
+
+    opening: float
+    each: float
+
+
+# Measured: a second token moves every product from BLAS's vector kernel to its matrix kernel.
+CPU_PRICE = Price(opening=0.7, each=0.07)
+# From the shapes of MLX's Metal kernels, on the chips where they cost most.
+GPU_PRICE = Price(opening=0.0, each=0.5)
+
+
+def price_of_guesses(in_a_batch: bool = False) -> Price:
+    """From a table, not a clock, so that a seeded run repeats itself."""
+    price = CPU_PRICE if device.is_cpu() else GPU_PRICE
+    return price._replace(opening=0.0) if in_a_batch else price
 
 
 class Drafter:
@@ -60,16 +85,23 @@ class Drafter:
     def go_back(self, keep: int) -> None:
         del self._tokens[self._start + keep :]
 
-    def draft(self, most: int, after: int | None = None) -> list[int]:
-        """Up to `most` tokens that follow those learnt, and then `after` if that is given."""
+    def draft(self, most: int, price: Price, after: int | None = None) -> list[int]:
+        """Up to `most` tokens that follow those learnt, and then `after` if that is given.
+
+        A guess that is reached and right saves a pass. Only guesses that pay their price are made.
+        """
         context = self._tokens[-_CONTEXT:] + ([] if after is None else [after])
-        start, reached = len(context), 1.0
+        start = len(context)
+        reached = 1.0
+        gain = 0.0
         while len(context) - start < most:
             chance, token = self._best(context)
-            if (reached := reached * chance) < _WORTHWHILE:
+            reached *= chance
+            if reached < price.each + _MARGIN:
                 break
+            gain += reached - price.each
             context.append(token)
-        return context[start:]
+        return context[start:] if gain > price.opening else []
 
     def _best(self, context: list[int]) -> tuple[float, int]:
         """The likeliest guess's chance, and its token."""

@@ -77,8 +77,8 @@ class GuardedAnswer(Answer):
         else:
             super().reach_limit()
 
-    def would_share(self, crowd: int, is_sharing: bool) -> bool:
-        return not self.guard.is_proving and super().would_share(crowd, is_sharing)
+    def would_share(self, rows: int, is_sharing: bool) -> bool:
+        return not self.guard.is_proving and super().would_share(rows, is_sharing)
 
     def longest_draft(self) -> int:
         return _LONGEST_PROOF_DRAFT if self.guard.suspicion else super().longest_draft()

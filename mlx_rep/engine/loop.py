@@ -9,6 +9,8 @@ from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.models import backend
 from mlx_rep.models.batch import Batch
+from mlx_rep.models.memory import is_device_error
+from mlx_rep.models.runner import Runner
 
 _LONGEST_SHARED_DRAFT = 3
 
@@ -18,6 +20,8 @@ class BatchError(Exception):
 
 
 class Engine:
+    """Holds the running answers, and takes each a pass further at every step."""
+
     def __init__(self) -> None:
         self.running: list[Answer] = []
         self._batch = Batch()
@@ -26,24 +30,34 @@ class Engine:
         """Prefill it, so that the next step can decode it."""
         with answer.isolated():
             answer.catch_up()
-        self.running += [answer] * answer.is_running
+        if is_device_error(answer.error):
+            self._fail_all(answer.error)
+        if answer.is_running:
+            self.running.append(answer)
+
+    def remove(self, answer: Answer) -> None:
+        """Stop decoding an answer that hasn't ended."""
+        self.running = [other for other in self.running if other is not answer]
+        self._drop_ended_rows()
 
     def step(self) -> Iterator[Answer]:
         """One pass for every running answer. Yields an answer each time that it takes a token."""
         shared = self._pass_together()
         for answer in self.running:
+            if answer.error:
+                continue
             with answer.isolated():
                 for taken in shared[answer] if answer in shared else _pass_alone(answer):
                     answer.review(taken)
                     yield answer
+            self._spread_device_error(answer)
         self.running = [answer for answer in self.running if answer.is_running]
-        self._batch.filter([answer.runner for answer in self.running])
+        self._drop_ended_rows()
 
     def _pass_together(self) -> dict[Answer, Iterator[Decision]]:
         """Feed, as one batch, the answers that have nothing better to do alone."""
-        batch, crowd = self._batch, len(self.running)
-        rows = {a.runner: a for a in self.running if a.would_share(crowd, a.runner in batch.rows)}
-        rows = rows if len(rows) > 1 else {}
+        batch = self._batch
+        rows = self._rows_that_share()
         try:
             batch.filter(rows)
             for answer in rows.values():
@@ -54,16 +68,42 @@ class Engine:
             drafts = _shared_drafts(answers)
             logits = batch.feed([a.sequence.next.token for a in answers if a.sequence.next], drafts)
         except Exception as error:
-            for answer in self.running:
-                answer.error = BatchError(error)
-            self._batch = Batch()
-            return {answer: iter(()) for answer in self.running}
-        shared: dict[Answer, Iterator[Decision]] = {answer: iter(()) for answer in answers}
+            self._fail_all(error)
+            return {}
+        shared: dict[Answer, Iterator[Decision]] = {}
         for row, (answer, draft) in enumerate(zip(answers, drafts)):
             if answer.is_running:
                 with answer.isolated():
                     shared[answer] = answer.sequence.accept(logits[row], draft)
+            self._spread_device_error(answer)
         return shared
+
+    def _rows_that_share(self) -> dict[Runner, Answer]:
+        """Two or more answers of one model, or none."""
+        count = len(self.running)
+        willing = [
+            answer
+            for answer in self.running
+            if answer.is_running and answer.would_share(count, answer.runner in self._batch.rows)
+        ]
+        rows = {a.runner: a for a in willing if a.runner.model is willing[0].runner.model}
+        return rows if len(rows) > 1 else {}
+
+    def _drop_ended_rows(self) -> None:
+        try:
+            self._batch.filter([answer.runner for answer in self.running])
+        except Exception as error:
+            self._fail_all(error)
+
+    def _spread_device_error(self, answer: Answer) -> None:
+        """The device reports late, to whichever row is read next, so no cache can be trusted."""
+        if len(self.running) > 1 and is_device_error(answer.error):
+            self._fail_all(answer.error)
+
+    def _fail_all(self, cause: Exception | None) -> None:
+        for answer in self.running:
+            answer.error = BatchError(cause)
+        self._batch = Batch()
 
 
 def _shared_drafts(answers: list[Answer]) -> list[list[int]]:
@@ -71,7 +111,7 @@ def _shared_drafts(answers: list[Answer]) -> list[list[int]]:
     drafts: list[list[int]] = [[] for _ in answers]
     for answer, draft in zip(answers, drafts):
         with answer.isolated():
-            draft += answer.draft(_LONGEST_SHARED_DRAFT)
+            draft += answer.draft(_LONGEST_SHARED_DRAFT, in_a_batch=True)
     width = median_high(map(len, drafts))
     return [draft[:width] for draft in drafts]
 

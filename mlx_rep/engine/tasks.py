@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeAlias, TypeVar
 
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.loop import BatchError, Engine
-from mlx_rep.models import backend
-from mlx_rep.models.batch import has_room_for_a_row, is_out_of_memory
+from mlx_rep.models import backend, memory
 from mlx_rep.result import Result
 
+Key = TypeVar("Key", bound=Hashable)
 Input = TypeVar("Input")
 Value = TypeVar("Value")
 # Yields each answer that it needs, and is resumed once that has ended well.
@@ -21,61 +22,120 @@ Task: TypeAlias = Generator[Answer, None, Value]
 
 
 @dataclass
-class _Row(Generic[Input]):
-    number: int
-    given: Input
+class _Job(Generic[Key]):
+    """A task under way. `start` makes it anew, if it has to be tried again."""
+
+    key: Key
+    start: Callable[[], Task[Result]]
     task: Task[Result]
 
 
-class Scheduler(Generic[Input]):
-    """Keeps up to `rows` tasks going, and fewer once memory has run out."""
+class Scheduler(Generic[Key]):
+    """Keeps up to `rows` tasks going in one engine, and fewer where memory is short.
 
-    def __init__(self, network: object, start: Callable[[Input], Task[Result]], rows: int) -> None:
-        self._network, self._start, self._most = network, start, rows
+    Tasks may be added and cancelled between any two steps.
+    """
+
+    def __init__(self, rows: int) -> None:
+        self._most_rows = rows
         self._engine = Engine()
-        self._rows: dict[Answer, _Row[Input]] = {}
-        self._again: deque[tuple[int, Input]] = deque()
+        self._waiting: deque[_Job[Key]] = deque()
+        self._running: dict[Answer, _Job[Key]] = {}
+        self._has_told_of_memory = False
 
-    def run(self, inputs: Iterable[Input]) -> Iterator[tuple[int, Input, Result]]:
-        """Each input's number, itself and its result, as they finish. A failure is a result too."""
-        fresh = enumerate(inputs)
-        with backend.wired_limit(self._network):
-            while True:
-                while self._has_room() and (
-                    entry := self._again.popleft() if self._again else next(fresh, None)
-                ):
-                    yield from self._advance(_Row(*entry, self._start(entry[1])))
-                if not self._rows:
-                    return
-                deque(self._engine.step(), maxlen=0)
-                crowd = len(self._rows)
-                for answer in [answer for answer in self._rows if not answer.is_running]:
-                    yield from self._advance(self._rows.pop(answer), answer.error, crowd)
+    @property
+    def is_finished(self) -> bool:
+        return not self._waiting and not self._running
+
+    @property
+    def has_a_free_row(self) -> bool:
+        """Whether a task that is added now would be the next to start."""
+        return not self._waiting and len(self._running) < self._most_rows
+
+    def add(self, key: Key, start: Callable[[], Task[Result]]) -> None:
+        """Queue a task. Its result will come from `step`, under this key."""
+        self._waiting.append(_Job(key, start, start()))
+
+    def cancel(self, key: Key) -> None:
+        """Drop a task, whether it is waiting or running, and free its row."""
+        self._waiting = deque(job for job in self._waiting if job.key != key)
+        for answer in [answer for answer, job in self._running.items() if job.key == key]:
+            self._running.pop(answer).task.close()
+            self._engine.remove(answer)
+
+    def step(self) -> list[tuple[Key, Result]]:
+        """Start one waiting task, or else make one pass. Returns the tasks that have ended.
+
+        A task that fails ends with a result that has an `error`.
+        """
+        if self._waiting and self._has_room():
+            return self._advance(self._waiting.popleft(), None, len(self._running) + 1)
+        deque(self._engine.step(), maxlen=0)
+        rows = len(self._running)
+        ended = []
+        for answer in [answer for answer in self._running if not answer.is_running]:
+            ended += self._advance(self._running.pop(answer), answer.error, rows)
+        return ended
 
     def _has_room(self) -> bool:
-        return not self._rows or (len(self._rows) < self._most and has_room_for_a_row())
+        if not self._running:
+            return True
+        if len(self._running) >= self._most_rows:
+            return False
+        needed = memory.needed_for_a_row([answer.cache_size() for answer in self._running])
+        free = memory.free_bytes()
+        if needed > free and not self._has_told_of_memory:
+            self._has_told_of_memory = True
+            warnings.warn(
+                f"the batch is held at {len(self._running)} of {self._most_rows} rows: another "
+                f"needs {needed / 1e9:.1f} GB, and {max(free, 0) / 1e9:.1f} GB are free",
+                stacklevel=2,
+            )
+        return needed <= free
 
     def _advance(
-        self, row: _Row[Input], error: Exception | None = None, crowd: int = 1
-    ) -> Iterator[tuple[int, Input, Result]]:
+        self, job: _Job[Key], error: Exception | None, rows: int
+    ) -> list[tuple[Key, Result]]:
+        """Run a task on to its next answer or its end. `rows` were running, this one included."""
         try:
-            self._rows[answer := row.task.throw(error) if error else next(row.task)] = row
-            self._engine.add(answer)
+            answer = job.task.throw(error) if error else next(job.task)
         except StopIteration as end:
-            yield row.number, row.given, end.value
+            return [(job.key, end.value)]
         except Exception as failure:
-            crowd = max(crowd, len(self._rows) + 1)
-            if crowd > 1 and (isinstance(failure, BatchError) or is_out_of_memory(failure)):
-                self._retry_with_fewer(row, crowd, failure)
-            else:
-                yield row.number, row.given, Result(error=str(failure) or type(failure).__name__)
+            if rows > 1 and (isinstance(failure, BatchError) or memory.is_device_error(failure)):
+                self._retry_with_fewer(job, rows, failure)
+                return []
+            return [(job.key, Result(error=str(failure) or type(failure).__name__))]
+        self._running[answer] = job
+        self._engine.add(answer)
+        return []
 
-    def _retry_with_fewer(self, row: _Row[Input], crowd: int, failure: Exception) -> None:
-        if crowd // 2 < self._most:
-            self._most = crowd // 2
+    def _retry_with_fewer(self, job: _Job[Key], rows: int, failure: Exception) -> None:
+        if rows // 2 < self._most_rows:
+            self._most_rows = rows // 2
             cause = str(failure) or "out of memory"
-            warnings.warn(f"going on with a batch_size of {self._most}: {cause}", stacklevel=2)
-        self._again.append((row.number, row.given))
+            message = f"going on with a batch_size of {self._most_rows}: {cause}"
+            warnings.warn(message, stacklevel=2)
+        self._waiting.appendleft(_Job(job.key, job.start, job.start()))
+
+
+def run_each(
+    network: object, start: Callable[[Input], Task[Result]], inputs: Iterable[Input], rows: int
+) -> Iterator[tuple[int, Input, Result]]:
+    """Each input's number, itself and its result, as they finish. Inputs are taken as needed."""
+    scheduler = Scheduler[int](rows)
+    numbered = enumerate(inputs)
+    begun: dict[int, Input] = {}
+    with backend.wired_limit(network):
+        while True:
+            if scheduler.has_a_free_row and (entry := next(numbered, None)):
+                number, given = entry
+                begun[number] = given
+                scheduler.add(number, partial(start, given))
+            if scheduler.is_finished:
+                return
+            for number, result in scheduler.step():
+                yield number, begun.pop(number), result
 
 
 def in_order(numbered: Iterable[tuple[int, Value]]) -> Iterator[Value]:

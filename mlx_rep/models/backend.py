@@ -13,6 +13,7 @@ from mlx_vlm.generate.common import maybe_quantize_kv_cache, wired_limit
 from mlx_vlm.generate.diffusion import is_diffusion_model
 from mlx_vlm.generate.dispatch import _cache_fully_retained as holds_every_token
 from mlx_vlm.kv_quant import kv_bits_for_model
+from mlx_vlm.models.activations import swiglu
 from mlx_vlm.models.cache import RaggedBatchKVCache, make_prompt_cache
 from mlx_vlm.prompt_utils import apply_chat_template
 from mlx_vlm.sample_utils import make_logits_processors, make_sampler
@@ -33,7 +34,7 @@ __all__ = [
     "load_config", "make_logits_processors", "make_prompt_cache", "make_sampler",
     "make_streaming_detokenizer", "mark_image_prefill", "maybe_quantize_kv_cache",
     "no_remote_code", "prepare_inputs", "resolve_sampling_defaults", "should_add_special_tokens",
-    "wired_limit",
+    "swiglu", "wired_limit",
 ]  # fmt: skip
 
 

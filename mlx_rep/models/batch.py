@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Container
 from typing import Any
 
 import mlx.core as mx
 
-from mlx_rep.models import backend, families
+from mlx_rep.models import backend, cpu, families
 from mlx_rep.models.runner import Runner
-from mlx_rep.sampling import device
-
-_OUT_OF_MEMORY = ("malloc", "out of memory", "insufficient memory", "bad_alloc", "resource limit")
-_MOST_OF_MEMORY = 0.6  # Joining or leaving copies the cache, and a prompt needs room to work.
 
 
 class Batch:
@@ -69,7 +64,8 @@ class Batch:
             name: mx.concatenate([runner.carried[name].reshape(1, -1) for runner in self.rows])
             for name in self.rows[0].carried
         }
-        return self.rows[0].model.language_model(ids, cache=self._cache, **carried).logits
+        with cpu.tuned():
+            return self.rows[0].model.language_model(ids, cache=self._cache, **carried).logits
 
     def _trim(self) -> None:
         """Drop padding and rejected guesses. Only each row's cursor moves, so nothing is copied."""
@@ -84,17 +80,3 @@ class Batch:
         for runner, count in zip(self.rows, own):
             self._held[runner] = runner.length
             self._slack[runner] += count
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """MLX has no class of its own for it."""
-    said = str(error).lower() if isinstance(error, RuntimeError) else ""
-    return isinstance(error, MemoryError) or any(sign in said for sign in _OUT_OF_MEMORY)
-
-
-def has_room_for_a_row() -> bool:
-    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if not device.is_cpu():
-        info: dict[str, Any] = mx.device_info()
-        limit = info.get("max_recommended_working_set_size") or info.get("total_memory") or limit
-    return mx.get_active_memory() < _MOST_OF_MEMORY * limit

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import mlx.core as mx
 
-from mlx_rep.models import backend, families
+from mlx_rep.models import backend, cpu, families
 from mlx_rep.models.preparing import ModelInput
+from mlx_rep.models.tiles import with_tiled_tower
 
 
 class Tail(NamedTuple):
@@ -61,9 +62,9 @@ def encode(model: Any, source: ModelInput, **more: Any) -> Encoded:
     if getattr(model, "uses_prompt_cache_for_embeddings", False):
         arrays["prompt_cache"] = backend.make_prompt_cache(model.language_model)
     families.clear_notes(model)
-    output = model.get_input_embeddings(
-        mx.array([source.tokens], mx.int32), pixels, mask=mask, **arrays
-    )
+    ids = mx.array([source.tokens], mx.int32)
+    with cpu.tuned():
+        output = with_tiled_tower(model).get_input_embeddings(ids, pixels, mask=mask, **arrays)
     features = {name: value for name, value in output.to_dict().items() if value is not None}
     mx.eval(features)
     return Encoded(source, features, families.read_notes(model))

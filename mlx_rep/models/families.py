@@ -16,8 +16,10 @@ _INEXACT = {"gemma3n", "falcon_ocr", "falcon_perception", "florence2"}
 # Rows of a batch get the logits that they would get alone.
 _BATCHING = {
     "idefics3", "smolvlm", "granite_docling", "granite4_vision", "llava-qwen2", "qwen2_vl",
-    "qwen2_5_vl", "qwen3_vl", "glm_ocr",
+    "qwen2_5_vl", "qwen3_vl", "glm_ocr", "paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr",
 }  # fmt: skip
+# These language models scale every row's attention by the first row's position.
+_ONE_POSITION_FOR_ALL_ROWS = {"ministral3", "mistral4"}
 
 
 class Note(NamedTuple):
@@ -56,6 +58,12 @@ def stack_notes(rows: list[Notes]) -> Notes:
 
 
 def can_batch(model: Any) -> bool:
+    """Whether each row of a batch gets the logits that it would get alone."""
+    text = getattr(model.config, "text_config", None)
+    if getattr(text, "model_type", None) in _ONE_POSITION_FOR_ALL_ROWS:
+        return False
+    if "sliding_attention" in (getattr(text, "layer_types", None) or ()):
+        return False
     return getattr(model.config, "model_type", None) in _BATCHING
 
 

@@ -34,7 +34,7 @@ def load_pair(origin: Origin, trust_remote_code: bool) -> tuple[Any, Any]:
         }
         with nullcontext() if trust_remote_code else backend.no_remote_code():
             model, processor = _load(folder, dtype, options)
-        mx.eval(model.parameters())
+        evaluate(model)
     except Exception as error:
         cause = str(error).strip().partition("\n\n")[0] or type(error).__name__
         raise ValueError(
@@ -52,8 +52,30 @@ def load_as_mlx_vlm(
     folder = backend.get_model_path(str(name), revision=options["revision"], **finding)
     model, processor = _load(folder, DTYPES.check("dtype", dtype), options)
     if not lazy:
-        mx.eval(model.parameters())
+        evaluate(model)
     return model, processor
+
+
+def evaluate(model: Any) -> None:
+    """Compute every array that a model holds, since a lazy one works only in its own thread.
+
+    `parameters()` leaves out private arrays, and those of helpers that aren't modules.
+    """
+    arrays = []
+    seen = set()
+    holders = [model]
+    while holders:
+        holder = holders.pop()
+        if id(holder) in seen:
+            continue
+        seen.add(id(holder))
+        if isinstance(holder, mx.array):
+            arrays.append(holder)
+        elif isinstance(holder, (dict, list, tuple)):
+            holders += holder.values() if isinstance(holder, dict) else holder
+        if type(holder).__module__.startswith(("mlx.nn", "mlx_vlm.models")):
+            holders += getattr(holder, "__dict__", {}).values()
+    mx.eval(arrays)
 
 
 def _cast(model: Any, name: str) -> None:

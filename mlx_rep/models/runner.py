@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import mlx.core as mx
+from mlx.utils import tree_flatten
 
-from mlx_rep.models import backend, families
+from mlx_rep.models import backend, cpu, families
 from mlx_rep.models.encoding import Encoded, common_length
+from mlx_rep.models.token_classes import text_setting
 from mlx_rep.settings import Settings, were_set
 
 _TIDY_INTERVAL = 256
@@ -40,6 +42,7 @@ class Runner:
         self.prompt: Encoded | None = None
         self.reused = 0  # Tokens of the prompt that were found in the earlier cache.
         self.passes = 0
+        self.bytes_a_token = 0  # Of the cache, known once the prompt is in it.
         self.carried: dict[str, Any] = {}  # Arguments that one pass hands to the next.
         self.notes: families.Notes = []
         self._fed: list[Any] = []  # The tokens after the prompt. The last may still be lazy.
@@ -54,6 +57,12 @@ class Runner:
     def length(self) -> int:
         """How many tokens it holds after the prompt."""
         return len(self._fed)
+
+    @property
+    def can_share(self) -> bool:
+        """Whether its cache can be a row of a batch."""
+        has_own_cache = self._settings.kv_bits or self._settings.max_kv_size
+        return not has_own_cache and families.can_batch(self.model)
 
     def seek(self, tokens: list[int]) -> mx.array:
         """Hold the prompt and exactly these tokens, and give the logits that follow them."""
@@ -134,6 +143,8 @@ class Runner:
             self.reused = earlier.hand_over(tokens, self._can_chunk)
             self.cache = earlier.cache if self.reused else self.cache
         self._first_logits = self._prefill(len(tokens) - self.reused if self.reused else None)
+        arrays = [part for _, part in tree_flatten(self._state()) if isinstance(part, mx.array)]
+        self.bytes_a_token = sum(array.nbytes for array in arrays) // self.prompt.length
 
     def _prefill(self, count: int | None = None) -> mx.array:
         """Feed the prompt's last `count` positions, or all of it."""
@@ -147,7 +158,7 @@ class Runner:
             )
         # The last position goes alone, so that no other has its logits computed.
         while chunked and (n := min(self._settings.prefill_step_size, ids.shape[1] - 1)):
-            self._forward(ids[:, :n], inputs_embeds=embeddings[:, :n], n_to_process=n, **arguments)
+            self._absorb(ids[:, :n], inputs_embeds=embeddings[:, :n], n_to_process=n, **arguments)
             self._quantise()
             mx.eval(self._state())
             mx.clear_cache()
@@ -161,12 +172,19 @@ class Runner:
         for start in range(0, len(tokens), size):
             chunk = tokens[start : start + size]
             self.count(chunk[0], chunk[1:])
-            self._forward(mx.array([chunk]), logits_to_keep=1, **self.carried)
+            self._absorb(mx.array([chunk]), logits_to_keep=1, **self.carried)
             mx.eval(self._state())
 
-    def _forward(self, ids: mx.array, **arguments: Any) -> mx.array:
+    def _absorb(self, ids: mx.array, **arguments: Any) -> None:
+        """A pass that only fills the cache."""
+        self._forward(ids, text_setting(self.model, "vocab_size"), **arguments)
+
+    def _forward(
+        self, ids: mx.array, unread_width: int | None = None, **arguments: Any
+    ) -> mx.array:
         families.write_notes(self.notes)
-        output = self.model.language_model(ids, cache=self.cache, **arguments)
+        with cpu.tuned(unread_width):
+            output = self.model.language_model(ids, cache=self.cache, **arguments)
         self.notes = families.read_notes(self.model)
         carried = {
             "cross_attention_states": output.cross_attention_states,

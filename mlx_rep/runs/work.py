@@ -12,8 +12,9 @@ from PIL import Image
 from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.guarded import ask
 from mlx_rep.engine.request import ROWS, Request
-from mlx_rep.engine.tasks import Scheduler, Task, in_order
+from mlx_rep.engine.tasks import Task, in_order, run_each
 from mlx_rep.inputs.documents import Page, PageRanges, expand, pages_of
+from mlx_rep.inputs.images import shrink
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources
 from mlx_rep.models.model import Model
@@ -63,8 +64,8 @@ class Work:
 
     def finished(self, pages: Iterable[Page], rows: int = ROWS) -> Iterator[tuple[int, Result]]:
         """Each page's number in `pages` and its result, as they come."""
-        scheduler = Scheduler(self.model.network, self._task, self._request.rows(rows))
-        for number, page, result in scheduler.run(pages):
+        rows = self._request.rows(rows)
+        for number, page, result in run_each(self.model.network, self._task, pages, rows):
             yield number, replace(result, source=page.source, page=page.number)
 
     def results(self, images: Images) -> Iterator[Result]:
@@ -84,6 +85,15 @@ class Work:
         if not page.picture:
             return Result(error=page.error)
         if self._reader:
-            return (yield from self._reader.read(page.picture, page.text_layer))
+            return (yield from self._reader.read(self._page_sized(page.picture), page.text_layer))
         yield (answer := ask(self._request.afresh(), self._prompt, page.picture))
         return answer.result()
+
+    def _page_sized(self, picture: Image.Image) -> Image.Image:
+        """A photo gets the size that a PDF's page is drawn at, unless the caller has set one."""
+        settings = self.order.settings
+        if self.order.dpi or settings.max_image_size or settings.resize_shape:
+            return picture
+        # PDFium rounds a side up, and its picture is better left as it is.
+        is_too_large = max(picture.size) > self.resolution.long_side + 1
+        return shrink(picture, self.resolution.long_side) if is_too_large else picture

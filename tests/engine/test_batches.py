@@ -11,13 +11,15 @@ from hypothesis import strategies as st
 import mlx_rep
 from mlx_rep import RepetitionContext, Sampler
 from mlx_rep.engine.loop import Engine, run_alone
-from mlx_rep.models import families
+from mlx_rep.engine.sequence import Decision
+from mlx_rep.models import families, memory
 from mlx_rep.models.batch import Batch
 from tests import tiny
 from tests.tiny import Oracle, picture
 
 BATCHING = ["idefics3", "qwen2_vl", "qwen3_vl", "glm_ocr", "llava_bunny"]
 BATCHING += ["granite_docling", "granite4_vision"]
+BATCHING += ["paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr"]
 
 
 def row(family, seed):
@@ -26,8 +28,9 @@ def row(family, seed):
     family.ids = family.ids + [rng.randrange(14, 80) for _ in range(rng.randrange(9))]
     if family.inputs.get("image_grid_thw") is not None and rng.random() < 0.5:
         family.ids = family.ids[:2] + family.ids[4:]
+        pixels = family.inputs["pixel_values"]
         family.inputs = {
-            "pixel_values": family.inputs["pixel_values"][:8],
+            "pixel_values": pixels[:, :8] if pixels.ndim == 5 else pixels[:8],
             "image_grid_thw": mx.array([[1, 2, 4]]),
         }
     answer = family.answer(
@@ -170,3 +173,46 @@ def test_a_batch_size_that_cannot_be_honoured_is_told_of(vlm):
         list(vlm.generate_each("Hi", [picture()], batch_size=4, sampler=Sampler(), max_tokens=1))
     with pytest.warns(UserWarning, match="batch_size can't matter"):
         vlm.generate("Hi", batch_size=4, max_tokens=1)
+
+
+def test_a_late_device_error_has_every_row_tried_again(vlm, monkeypatch):
+    """The failed pass leaves rubbish in the shared cache, and is reported to one row alone."""
+    images = [picture(seed) for seed in range(4)]
+    expected = list(vlm.generate_each("Hi", images, max_tokens=8, batch_size=1))
+    feed, read, passes, pending = Batch.feed, Decision.read, [], []
+
+    def failing_feed(batch, tokens, drafts):
+        logits = feed(batch, tokens, drafts)
+        passes.append(None)
+        if len(passes) == 3:
+            for layer in vars(batch)["_cache"]:
+                layer.values = mx.zeros_like(layer.values)
+            pending.append(RuntimeError("[METAL] Command buffer execution failed: GPU Timeout"))
+        return logits
+
+    def late_read(decision):
+        if pending:
+            raise pending.pop()
+        return read(decision)
+
+    monkeypatch.setattr(Batch, "feed", failing_feed)
+    monkeypatch.setattr(Decision, "read", late_read)
+    with pytest.warns(UserWarning, match="batch_size of 2: .METAL"):
+        assert list(vlm.generate_each("Hi", images, max_tokens=8, draft="off")) == expected
+
+
+@pytest.mark.parametrize(("free", "rows"), [(2 * 10**9, 4), (10**8, 1)])
+def test_a_batch_grows_while_a_row_fits_in_what_is_free(vlm, monkeypatch, recwarn, free, rows):
+    """However much of the memory the weights take."""
+    widths, feed = [1], Batch.feed
+    monkeypatch.setattr(mx, "get_active_memory", lambda: 9 * 10**9)
+    monkeypatch.setattr(memory, "_limit", lambda: 9 * 10**9 + free)
+    monkeypatch.setattr(Batch, "feed", lambda b, *a: widths.append(len(b.rows)) or feed(b, *a))
+    list(vlm.generate_each("Hi", [picture(seed) for seed in range(4)], max_tokens=4))
+    assert max(widths) == rows
+    assert sum("the batch is held at 1" in str(w.message) for w in recwarn) == (rows == 1)
+
+
+def test_a_row_needs_room_for_every_row_to_grow_and_be_copied():
+    rows = [memory.CacheSize(now=10, expected=100), memory.CacheSize(now=30, expected=200)]
+    assert memory.needed_for_a_row(rows) == 10**9 + 2 * (100 + 200 + 200) - 40

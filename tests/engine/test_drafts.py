@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 import mlx_rep
 from mlx_rep import DRY, BanTokens, MaskedRepetitionContext, NoRepeatNGram, Sampler
+from mlx_rep.engine.drafter import GPU_PRICE, Drafter, Price
 from mlx_rep.engine.loop import run_alone
+from mlx_rep.models.preparing import ModelInput
 from mlx_rep.sampling import device
 from tests import tiny
 from tests.tiny import Oracle, Recorder, Script, picture, scripted
@@ -182,3 +184,14 @@ def test_any_exception_ends_only_its_own_input(vlm):
             "Hi", pictures, logits_processors=[refuse_long_prompts], max_tokens=2
         )
     assert "missing" in failed.error and done.finish_reason == "length"
+
+
+@pytest.mark.parametrize(("price", "drafts"), [(Price(0, 0.05), True), (GPU_PRICE, False)])
+def test_a_guess_that_is_right_half_of_the_time_is_made_only_where_it_pays(price, drafts):
+    drafter, rng = Drafter(ModelInput([0], {}, frozenset(), [False])), random.Random(0)
+    made = 0
+    for _ in range(600):
+        token = rng.choice([1, 2])
+        made += bool(drafter.draft(8, price, after=token))
+        drafter.learn(token)
+    assert (made > 100) == drafts
