@@ -14,7 +14,7 @@ from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.models.model import Model
 from mlx_rep.models.preparing import from_arrays
-from mlx_rep.reading.dialects import DOCTAGS
+from mlx_rep.reading.dialects.doctags import DIALECT
 from mlx_rep.settings import DEFAULT_READER
 
 MODELS = "HuggingFaceTB/SmolVLM-256M-Instruct", DEFAULT_READER
@@ -55,7 +55,7 @@ def texts(answer: Callable[..., mlx_rep.Result]) -> None:
 def pages(vlm: mlx_rep.VLM, paths: list[str]) -> None:
     plain, drafted, helped = [], [], []
     for page in (one_page(path, 1, Resolution(None), with_text=True) for path in paths):
-        read = partial(vlm.generate, DOCTAGS.prompt, page.picture, preset="ocr")
+        read = partial(vlm.generate, DIALECT.prompt, page.picture, preset="ocr")
         plain.append(read(draft="off"))
         drafted.append(read())
         helped.append(read(predicted=page.text_layer))

@@ -14,28 +14,21 @@ from mlx_rep.models.tiles import with_tiled_tower
 STORE = Path(".cache/study")
 
 
-def embeddings_file(
-    encode: Any, folder: Path, ids: mx.array, pixels: mx.array, **more: Any
-) -> Path:
-    data = np.array(ids, np.int64).tobytes() + np.array(pixels).tobytes()
-    if not (file := folder / f"{hashlib.sha256(data).hexdigest()[:20]}.npy").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        mx.save(
-            partial := str(file.with_suffix(".part.npy")), encode(ids, pixels, **more).inputs_embeds
-        )
-        Path(partial).rename(file)
-    return file
-
-
 def with_stored_embeddings(name: str) -> mlx_rep.VLM:
     vlm = mlx_rep.load(name)
     encode = with_tiled_tower(vlm.model).get_input_embeddings
     folder = STORE / Path(name).name
+    folder.mkdir(parents=True, exist_ok=True)
 
     def stored(ids: mx.array, pixels: mx.array | None = None, **more: Any) -> Any:
         if pixels is None:
             return encode(ids, pixels, **more)
-        file = embeddings_file(encode, folder, ids, pixels, **more)
+        data = np.array(ids, np.int64).tobytes() + np.array(pixels).tobytes()
+        file = folder / f"{hashlib.sha256(data).hexdigest()[:20]}.npy"
+        if not file.exists():
+            partial = file.with_suffix(".part.npy")
+            mx.save(str(partial), encode(ids, pixels, **more).inputs_embeds)
+            partial.rename(file)
         return InputEmbeddingsFeatures(inputs_embeds=mx.load(str(file)))
 
     vlm.model.get_input_embeddings = stored

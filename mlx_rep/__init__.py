@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from mlx_rep.processors.repetition import MaskedRepetitionContext, RepetitionContext
     from mlx_rep.processors.sequences import DRY, NoRepeatNGram
     from mlx_rep.processors.window import PenaltyWindow
+    from mlx_rep.reading.document import Document
     from mlx_rep.result import Chunk, Comparison, Doubt, Result
-    from mlx_rep.result.document import Document
+    from mlx_rep.result.elements import Cell, Element, Link
     from mlx_rep.sampling.sampler import Sampler
     from mlx_rep.sampling.steps import XTC, MinP, Temperature, TopK, TopNSigma, TopP, Typical
     from mlx_rep.settings import Settings
@@ -41,7 +42,8 @@ _HOMES = {
     "processors.sequences": ["DRY", "NoRepeatNGram"],
     "processors.window": ["PenaltyWindow"],
     "result": ["Chunk", "Comparison", "Doubt", "Result"],
-    "result.document": ["Document"],
+    "reading.document": ["Document"],
+    "result.elements": ["Cell", "Element", "Link"],
     "sampling.sampler": ["Sampler"],
     "sampling.steps": ["XTC", "MinP", "Temperature", "TopK", "TopNSigma", "TopP", "Typical"],
     "settings": ["Settings"],
@@ -51,11 +53,41 @@ _HOMES = {
 }
 
 __all__ = [
-    "DRY", "VLM", "XTC", "BanTokens", "Chain", "Chat", "Chunk", "Comparison", "Document", "Doubt",
-    "LogitBias", "LogitProcessor", "Loop", "MaskedRepetitionContext", "MinP", "NoRepeatNGram",
-    "PenaltyWindow", "RepetitionContext", "Result", "Sampler", "Settings", "Temperature",
-    "TokenIterator", "TopK", "TopNSigma", "TopP", "Typical", "as_logits_processor", "find_loop",
-    "hooks", "load", "load_image",
+    "DRY",
+    "VLM",
+    "XTC",
+    "BanTokens",
+    "Cell",
+    "Chain",
+    "Chat",
+    "Chunk",
+    "Comparison",
+    "Document",
+    "Doubt",
+    "Element",
+    "Link",
+    "LogitBias",
+    "LogitProcessor",
+    "Loop",
+    "MaskedRepetitionContext",
+    "MinP",
+    "NoRepeatNGram",
+    "PenaltyWindow",
+    "RepetitionContext",
+    "Result",
+    "Sampler",
+    "Settings",
+    "Temperature",
+    "TokenIterator",
+    "TopK",
+    "TopNSigma",
+    "TopP",
+    "Typical",
+    "as_logits_processor",
+    "find_loop",
+    "hooks",
+    "load",
+    "load_image",
 ]  # fmt: skip
 
 

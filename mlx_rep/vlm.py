@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any
 
+from PIL import Image
+
 from mlx_rep.chat import Chat
 from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.conversation import Conversation
@@ -14,6 +16,7 @@ from mlx_rep.engine.guarded import GuardedAnswer, ask, drain
 from mlx_rep.engine.request import Request
 from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.inputs.images import load_image
+from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources, to_messages
 from mlx_rep.inputs.sources import as_path
 from mlx_rep.models.encoding import encode
@@ -21,15 +24,15 @@ from mlx_rep.models.loading import evaluate, load_pair
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
 from mlx_rep.models.runner import Runner
-from mlx_rep.reading.page import reading_settings
+from mlx_rep.reading.document import Document, Style
+from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Chunk, Comparison, Result
-from mlx_rep.result.document import Document
 from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.planning import files_in
 from mlx_rep.runs.run import Run
-from mlx_rep.runs.work import Order, Reading, Work
+from mlx_rep.runs.work import Order, Work
 from mlx_rep.settings import DEFAULT_DPI, DEFAULT_MODEL, PROMPT, Settings, group, resolve
-from mlx_rep.settings.kinds import Integer, Switch
+from mlx_rep.settings.kinds import Integer
 
 
 def load(
@@ -104,17 +107,26 @@ class VLM:
         pages: str | Iterable[int] | None = None,
         dpi: int = DEFAULT_DPI,
         output: str | os.PathLike[str] | None = None,
-        redo: str | None = None,
+        redo: str | Iterable[str] | None = None,
+        password: str | None = None,
         **fields: Any,
     ) -> Iterator[Result]:
         """One result for each image or page, in order and lazily. A folder stands for its files.
 
         An input that fails gives a warning and a result with an `error`; the rest go on. With
         `output`, a results file, each is saved as it finishes, and those that the file has are not
-        read again. `redo="doubtful"` reads only its pages with an error or a doubt.
+        read again. `redo="doubtful"` reads only its pages with an error or a doubt, and
+        `redo` with names or patterns those files. `password` opens locked PDFs.
         """
         shape = PageRanges(pages), Integer(1).check("dpi", dpi), None
-        order = Order(prompt, resolve(settings, fields), *shape, logits_processors, sampler)
+        order = Order(
+            prompt,
+            resolve(settings, fields),
+            *shape,
+            logits_processors,
+            sampler,
+            passwords=Passwords(password),
+        )
         return self._run(order, images, output, redo)
 
     def read(
@@ -126,29 +138,49 @@ class VLM:
         pages: str | Iterable[int] | None = None,
         dpi: int | None = None,
         check_page: bool = True,
+        text_layer: str | None = None,
+        dialect: str | None = None,
+        second_model: VLM | str | os.PathLike[str] | None = None,
+        keep_headers: bool = False,
+        page_marks: bool = False,
+        figures: bool = False,
         output: str | os.PathLike[str] | None = None,
-        redo: str | None = None,
+        redo: str | Iterable[str] | None = None,
+        password: str | None = None,
         **fields: Any,
     ) -> Document:
         """A PDF, a picture or a folder as Markdown, with the reading checked against each page.
 
-        By default it has the `ocr` preset, the model's own prompt and image size, and as many
-        tokens as the context allows. `output` and `redo` are as in `generate_each`.
+        By default it has the `ocr` preset, and the prompt, picture size and token limit of the
+        model's `dialect`. `text_layer` is "use" (the default), "check" or "off". A `second_model`
+        reads again what is doubted. `keep_headers`, `page_marks` and `figures` say how the
+        document is written. `output` and `redo` are as in `generate_each`.
         """
+        options = Options(check_page, text_layer, dialect)
+        style = Style(keep_headers, page_marks, figures)
+        second = second_model
+        if second is not None and not isinstance(second, VLM):
+            second = load(second)
         order = Order(
             prompt,
             reading_settings(resolve(settings, fields)),
             PageRanges(pages),
             None if dpi is None else Integer(1).check("dpi", dpi),
-            Reading(Switch().check("check_page", check_page)),
+            options,
+            second_model=Origin.of(second.model) if second else None,
+            passwords=Passwords(password),
         )
+        run = partial(self._run, order, output=output, redo=redo, second=second)
         sources, runs = list(as_sources(source)), [order.identity(Origin.of(self.model))]
         if output is not None or all(map(as_path, sources)):
             files_in(sources)  # A wrong path is the caller's error, not a page's.
-            return document_of(list(self._run(order, sources, output, redo)), runs)
-        read = [(page, one) for one in sources for page in self._run(order, one, output, redo)]
+            return document_of(list(run(sources)), runs, None, style, order.passwords)
+        if all(isinstance(one, Image.Image) for one in sources):  # A page each, so they can batch.
+            read = list(zip(run(sources), sources))
+        else:
+            read = [(page, one) for one in sources for page in run(one)]
         held = {id(page): one for page, one in read if not as_path(one)}
-        return document_of([page for page, _ in read], runs, held)
+        return document_of([page for page, _ in read], runs, held, style, order.passwords)
 
     def chat(
         self,
@@ -191,9 +223,17 @@ class VLM:
         return Request(model, settings, processors, sampler, predicted).alone()
 
     def _run(
-        self, order: Order, images: Images, output: str | os.PathLike[str] | None, redo: str | None
+        self,
+        order: Order,
+        images: Images,
+        output: str | os.PathLike[str] | None,
+        redo: str | Iterable[str] | None,
+        second: VLM | None = None,
     ) -> Iterator[Result]:
-        work = Work(order, Model(self.model, self.processor))
+        other = Model(second.model, second.processor) if second else None
+        model = Model(self.model, self.processor)
         if output is None and redo is None:
-            return work.results(images)
-        return Run(order, Origin.of(self.model), as_sources(images), output, redo).results(work)
+            return Work(order, model, other).results(images)
+        Work(order, model, other)  # A fault in the order raises before a file is made.
+        run = Run(order, Origin.of(self.model), as_sources(images), output, redo)
+        return run.results(Work(run.order, model, other))

@@ -32,6 +32,12 @@ def vlm(folder):
 
 
 @pytest.fixture(scope="session")
+def reader(folder):
+    """The tiny model, with the token by which DocTags are recognised."""
+    return tiny.with_token(folder, "<doctag>")
+
+
+@pytest.fixture(scope="session")
 def smol():
     return mlx_rep.load(tiny.SMOL, dtype="float32")
 

@@ -1,13 +1,14 @@
 """Makes docs/flags.md: `python -m tests.flag_reference > docs/flags.md`"""
 
-from mlx_rep.cli.arguments import build_parser, read_parser, shown
-from mlx_rep.cli.commands import export_parser, review_parser
+from mlx_rep.cli.arguments import build_parser, read_parser, serve_parser, shown
+from mlx_rep.cli.commands import accept_parser, correct_parser, export_parser, review_parser
 from mlx_rep.settings import FIELDS
 
 INTRODUCTION = """# Flags
 
 A flag with a *Values* entry is also a field of `Settings`, with underscores for dashes.
-`mlx-rep read` takes those, and the flags for the model and for many files, besides its own.
+`mlx-rep read` and `mlx-rep serve` take those and the flags for the model, and `read` also those for
+many files. `read` has the defaults of the `ocr` preset, which `read --help-all` shows.
 
 - `--stop`, `--ban-strings` and `--dry-breakers` take several strings, as typed: write a newline as
   `$'\\n'`. `--dry-breakers` with none turns breakers off.
@@ -20,7 +21,7 @@ A flag with a *Values* entry is also a field of `Settings`, with underscores for
 | Exit status | Meaning |
 |---|---|
 | 0 | An answer, whatever its `finish_reason`. One that was cut short gets a line on stderr. |
-| 1 | Some inputs or sidecars failed, or an answer under a schema was cut short. |
+| 1 | Some inputs failed, a file was kept as it was, or a schema's answer was hurried to its end. |
 | 2 | Bad input. One line on stderr names the cause. |
 | 130, 141 | Ctrl-C, or a closed pipe. |
 """
@@ -53,9 +54,17 @@ def reference():
     for title, actions in main:
         lines += table(title.capitalize(), actions)
     shared = {action.help for _, actions in main for action in actions}
-    for parser in (read_parser(), review_parser(), export_parser()):
+    for parser in (
+        read_parser(),
+        serve_parser(),
+        review_parser(),
+        accept_parser(),
+        correct_parser(),
+        export_parser(),
+    ):
         actions = [action for group in groups(parser).values() for action in group]
-        own = [a for a in actions if a.help not in shared and a.dest != "help"]
+        own = [a for a in actions if a.help not in shared and not a.dest.startswith("help")]
+        own = [a for a in own if a.dest not in FIELDS]
         lines += table(f"`{parser.prog}`", own)
     return "\n".join(lines) + "\n"
 

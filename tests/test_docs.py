@@ -20,6 +20,7 @@ from tests.flag_reference import reference
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+WITHOUT_A_MODEL = ("review", "accept", "correct", "export", "samples")
 
 
 def blocks(page, language):
@@ -70,7 +71,7 @@ def test_command_lines_run(page, localise, folder):
     lines = "".join(blocks(page, "sh")).replace("\\\n", "")
     for line in re.findall(r"(?m)^(?:mlx-rep|python -m mlx_rep.generate) (.*)", lines):
         flags = shlex.split(localise(line), comments=True)
-        model = [] if flags[0] in ("review", "export", "samples") else ["--model", str(folder)]
+        model = [] if flags[0] in WITHOUT_A_MODEL else ["--model", str(folder)]
         model += ["--max-tokens", "8"] * (flags[0] == "read")
         assert main([*flags, *model]) == 0
 

@@ -19,6 +19,7 @@ from mlx_vlm.models.base import LanguageModelOutput
 from mlx_vlm.utils import update_module_configs
 from PIL import Image
 
+import mlx_rep
 from mlx_rep import Sampler, Settings, TokenIterator
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.sequence import Sequence
@@ -396,6 +397,31 @@ class Scripted:
 def scripted(vlm, *texts):
     """It follows the first of these texts that is still open."""
     return Scripted(vlm, *texts).vlm
+
+
+class InTurn(Scripted):
+    """Gives each new prompt the next of some answers, and after the last that one again."""
+
+    def __init__(self, vlm, *answers):
+        super().__init__(vlm, *answers)
+        self.waiting, self.prompts = self.scripts, []
+
+    def __call__(self, inputs, cache, inputs_embeds=None, **options):
+        if not cache[0].offset:
+            self.scripts = [self.waiting[min(len(self.prompts), len(self.waiting) - 1)]]
+            self.prompts.append(inputs[0].tolist())
+        return super().__call__(inputs, cache, inputs_embeds, **options)
+
+
+def with_token(folder, token):
+    """The tiny model, with one more added token, by which a dialect is recognised."""
+    vlm = mlx_rep.load(folder)
+    vlm.processor.tokenizer = copy.deepcopy(vlm.processor.tokenizer)
+    vlm.processor.tokenizer.add_tokens([token], special_tokens=True)
+    text = TEXT | {"model_type": "llama", "vocab_size": 49281}
+    vlm.model.language_model = build({**SMALL_IDEFICS, "text_config": text}).language_model
+    vlm.model.config.text_config.vocab_size = 49281
+    return vlm
 
 
 def say(vlm, *texts, **fields):

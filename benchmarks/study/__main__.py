@@ -1,111 +1,123 @@
-"""Read a folder of PDFs as pictures, in several ways, and score each against its text layer."""
+"""Read a folder of one-page PDFs in several ways, and score each reading.
+
+The truth is the page's text layer, and for tables a NAME.json beside NAME.pdf. Each batch is
+saved as it is read, so a stopped run goes on where it was.
+"""
 
 import mlx_rep  # isort: skip  (first, so that MLX gets the fast BLAS)
 
 import argparse
 import json
+import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
-from mlx_vlm.sample_utils import make_logits_processors
 from PIL import Image
 
-from benchmarks.stored import STORE
+from benchmarks.stored import STORE, with_stored_embeddings
 from benchmarks.study.drawn import drawn_pages
-from benchmarks.study.scoring import error
-from benchmarks.study.shared_model import SharedModel
-from mlx_rep.engine.request import Request
-from mlx_rep.engine.tasks import Scheduler
-from mlx_rep.inputs.documents import PageRanges, pages_of
+from benchmarks.study.scoring import cell_score, error
+from benchmarks.timing import header, row
+from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
-from mlx_rep.models.model import Model
-from mlx_rep.reading.page import PageReader, Remedies
 from mlx_rep.settings import DEFAULT_READER
 
-LIMIT = 5000
-BASELINES = {"no penalty": 1.0, "1.1 over 64": 1.1}
-# Each adds to the one before. The last is `read` as it is.
-STEPS = {
-    "proof": None,
-    "read twice": Remedies(turn=False, fill_tables=False, mend=False),
-    "sideways": Remedies(fill_tables=False, mend=False),
-    "empty table": Remedies(mend=False),
-    "missed ink": Remedies(),
-}
+LIMIT, BATCH = 5000, 8
+WAYS = ("plain", "picture", "second", "check", "use")
+RIGHT, WRONG = 0.02, 0.1  # Word errors.
 
 
-def real_pages(folder: Path) -> Iterator[tuple[str, Image.Image, str]]:
+class Case(NamedTuple):
+    name: str
+    given: Path | Image.Image
+    truth: str
+    tables: list | None = None
+
+
+def real_pages(folder: Path) -> Iterator[Case]:
     for path in sorted(folder.glob("*.pdf")):
-        with closing(pages_of(path, PageRanges(None), Resolution(None), with_text=True)) as pages:
-            for page in pages:
-                name = path.stem + (f"-{page.number}" if page.number != 1 else "")
-                yield name, page.picture, page.text_layer
+        known = path.with_suffix(".json")
+        tables = json.loads(known.read_text("utf-8")) if known.exists() else None
+        yield Case(path.stem, path, one_page(path, 1, Resolution(None), True).text_layer, tables)
 
 
-def readings(vlm: mlx_rep.VLM, picture: Image.Image, ways: list[str]) -> Iterator[mlx_rep.Result]:
-    """The store stands in for drafts, so they are off."""
-    request = Request(Model(vlm.model, vlm.processor), mlx_rep.Settings("ocr", draft="off"))
-    for way in ways:
-        reader = PageReader(request, None, bool(STEPS.get(way)), STEPS.get(way) or Remedies())
-        if way in BASELINES:
-            penalty = make_logits_processors(None, BASELINES[way], 64)
-            fields = {"max_tokens": LIMIT, "on_loop": "off", "draft": "off"}
-            yield vlm.generate(reader.prompt, picture, logits_processors=penalty, **fields)
-        else:
-            scheduler = Scheduler(vlm.model, lambda page, r=reader: r.read(page, ""), rows=1)
-            ((_, _, result),) = scheduler.run([picture])
-            yield result
+def read(
+    vlm: mlx_rep.VLM, cases: list[Case], way: str, second: mlx_rep.VLM | None
+) -> list[mlx_rep.Result]:
+    if way in ("check", "use"):
+        return vlm.read([case.given for case in cases], text_layer=way).pages
+    pictures = [one_page(case.given, None, Resolution(None)).picture for case in cases]
+    if way == "plain":
+        return vlm.read(pictures, check_page=False, on_loop="off", max_tokens=LIMIT).pages
+    return vlm.read(pictures, second_model=second if way == "second" else None).pages
+
+
+def scored(page: mlx_rep.Result, case: Case, seconds: float) -> dict:
+    text = "\n".join(f"{element.marker} {element.text}" for element in page.elements or ())
+    return {
+        "error": error(text, case.truth),
+        "cells": case.tables and cell_score(page.markdown or "", case.tables),
+        "seconds": seconds,
+        "result": page.to_dict(),
+    }
 
 
 def summarise(rows: dict[str, dict[str, dict]], ways: list[str]) -> None:
-    print("| Page | " + " | ".join(ways) + " |\n" + "|---" * (len(ways) + 1) + "|")
-    for name, row in rows.items():
-        marks = ("†" * (row[way]["end"] != "stop") + "?" * bool(row[way]["doubts"]) for way in ways)
-        print(
-            f"| {name} | "
-            + " | ".join(f"{row[w]['error']:.3f}{m}" for w, m in zip(ways, marks))
-            + " |"
+    header("Word error. † didn't end by itself; ? has a doubt", ["Page", *ways])
+    for name, found in rows.items():
+        row(name, *(f"{found[way]['error']:.3f}{_marks(found[way]['result'])}" for way in ways))
+    header("In all", ["Way", "Mean error", "Cell score", "Tokens a pass", "Seconds", "Doubted"])
+    for way in ways:
+        readings = [found[way] for found in rows.values()]
+        cells = [reading["cells"] for reading in readings if reading["cells"] is not None]
+        tokens = sum(reading["result"]["generation_tokens"] for reading in readings)
+        passes = sum(reading["result"]["passes"] for reading in readings)
+        right = [bool(r["result"]["doubts"]) for r in readings if r["error"] < RIGHT]
+        wrong = [bool(r["result"]["doubts"]) for r in readings if r["error"] > WRONG]
+        row(
+            way,
+            f"{fmean(reading['error'] for reading in readings):.4f}",
+            f"{fmean(cells):.3f}" if cells else "",
+            f"{tokens / max(passes, 1):.1f}",
+            f"{sum(reading['seconds'] for reading in readings):.0f}",
+            f"{sum(right)} of {len(right)} right, {sum(wrong)} of {len(wrong)} wrong",
         )
-    means = (fmean(row[way]["error"] for row in rows.values()) for way in ways)
-    print("| mean | " + " | ".join(f"{mean:.3f}" for mean in means) + " |")
-    print("\n† didn't end by itself; ? has a doubt")
-    for way in [way for way in ways if STEPS.get(way)]:
-        bad = [bool(row[way]["doubts"]) for row in rows.values() if row[way]["error"] > 0.1]
-        good = [bool(row[way]["doubts"]) for row in rows.values() if row[way]["error"] < 0.02]
-        print(
-            f"{way}: doubts on {sum(bad)} of {len(bad)} bad, {sum(good)} of {len(good)} good pages"
-        )
+
+
+def _marks(result: dict) -> str:
+    return "†" * (result["finish_reason"] != "stop") + "?" * bool(result["doubts"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, nargs="?", help="without it, four pages that repeat")
+    parser.add_argument("folder", type=Path, nargs="?", help="without it, pages that are drawn")
     parser.add_argument("--model", default=DEFAULT_READER)
+    parser.add_argument("--second-model", help="for the way that is called second")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="the pages to read")
-    parser.add_argument(
-        "--ways", nargs="+", default=[*BASELINES, *STEPS], choices=[*BASELINES, *STEPS]
-    )
+    parser.add_argument("--ways", nargs="+", default=["plain", "picture", "use"], choices=WAYS)
+    parser.add_argument("--again", action="store_true", help="ignore the saved readings")
     args = parser.parse_args()
 
-    loaded, store, rows = mlx_rep.load(args.model), STORE / Path(args.model).name, {}
-    vlm = mlx_rep.VLM(SharedModel(loaded.model, store), loaded.processor)
-    for name, picture, truth in real_pages(args.folder) if args.folder else drawn_pages():
-        if args.only and name not in args.only:
-            continue
-        vlm.model.expect(vlm.processor.tokenizer.encode(" ".join(truth.split())))
-        rows[name] = {
-            way: {
-                "error": error(result.text, truth),
-                "end": result.finish_reason or result.error,
-                "doubts": [doubt.message for doubt in result.doubts],
-                "text": result.text,
-            }
-            for way, result in zip(args.ways, readings(vlm, picture, args.ways))
-        }
-        (store / f"{name}.json").write_text(json.dumps(rows[name], indent=1))
-        print(name, *(f"{cell['error']:.3f}" for cell in rows[name].values()), flush=True)
+    vlm = with_stored_embeddings(args.model)
+    second = args.second_model and mlx_rep.load(args.second_model)
+    cases = real_pages(args.folder) if args.folder else (Case(*page) for page in drawn_pages())
+    cases = [case for case in cases if not args.only or case.name in args.only]
+
+    def file(case: Case, way: str) -> Path:
+        return STORE / Path(args.model).name / f"{case.name}-{way}.json"
+
+    for way in args.ways:
+        wanted = [case for case in cases if args.again or not file(case, way).exists()]
+        for start in range(0, len(wanted), BATCH):
+            some = wanted[start : start + BATCH]
+            began = time.perf_counter()
+            pages = read(vlm, some, way, second)
+            seconds = (time.perf_counter() - began) / len(some)
+            for case, page in zip(some, pages):
+                file(case, way).write_text(json.dumps(scored(page, case, seconds)))
+    rows = {c.name: {way: json.loads(file(c, way).read_text()) for way in args.ways} for c in cases}
     summarise(rows, args.ways)
 
 

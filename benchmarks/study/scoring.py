@@ -1,10 +1,14 @@
-"""How far a reading is from a page's known text."""
+"""How far a reading is from a page's known text, and from its known tables."""
 
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
-_MARKUP = re.compile(r"</?[A-Za-z_][\w+#-]*>")
+import lxml.html
+from markdown_it import MarkdownIt
+
+Place = tuple[int, int, int, int, str]  # First row and column, last row and column, and text.
 
 
 def words(text: str) -> Counter:
@@ -13,5 +17,53 @@ def words(text: str) -> Counter:
 
 def error(reading: str, truth: str) -> float:
     """1 - F1 over the two multisets of words: invented, doubled and missing ones all count."""
-    read, true = words(_MARKUP.sub(" ", reading)), words(truth)
-    return 1 - 2 * (read & true).total() / (read.total() + true.total() or 1)
+    return 1 - _f1(words(reading), words(truth))
+
+
+def cell_score(markdown: str, truth: Iterable[Iterable[Place]]) -> float:
+    """ICDAR 2013's: F1 over each cell paired with the next to its right, and the next below."""
+    ours = Counter(pair for table in _tables(markdown) for pair in _neighbours(table))
+    return _f1(ours, Counter(pair for table in truth for pair in _neighbours(table)))
+
+
+def _f1(ours: Counter, theirs: Counter) -> float:
+    return 2 * (ours & theirs).total() / (ours.total() + theirs.total() or 1)
+
+
+def _tables(markdown: str) -> Iterator[list[Place]]:
+    html = lxml.html.document_fromstring("<body>" + MarkdownIt().enable("table").render(markdown))
+    for table in html.iter("table"):
+        cells, taken = [], set()
+        for row, line in enumerate(table.iter("tr")):
+            column = 0
+            for cell in line:
+                while (row, column) in taken:
+                    column += 1
+                down, across = (int(cell.get(name, 1)) for name in ("rowspan", "colspan"))
+                cells.append(
+                    (row, column, row + down - 1, column + across - 1, cell.text_content())
+                )
+                taken |= {(row + y, column + x) for y in range(down) for x in range(across)}
+        yield cells
+
+
+def _neighbours(table: Iterable[Place]) -> Iterator[tuple[str, str, str]]:
+    cells = [(*place, _letters(text)) for *place, text in table]
+    cells = [cell for cell in cells if cell[4]]
+    for top, left, bottom, right, text in cells:
+        rightwards = {
+            min(met, key=lambda cell: cell[1])
+            for row in range(top, bottom + 1)
+            if (met := [c for c in cells if c[0] <= row <= c[2] and c[1] > right])
+        }
+        downwards = {
+            min(met)
+            for column in range(left, right + 1)
+            if (met := [c for c in cells if c[1] <= column <= c[3] and c[0] > bottom])
+        }
+        yield from ((text, other[4], "right") for other in rightwards)
+        yield from ((text, other[4], "below") for other in downwards)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).lower()))

@@ -5,11 +5,16 @@ from __future__ import annotations
 import argparse
 import re
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from mlx_rep.cli.commands import Parser
 from mlx_rep.inputs.text_files import decode
+from mlx_rep.reading.dialects import NAMES
+from mlx_rep.reading.document import FORMATS
+from mlx_rep.reading.options import TEXT_LAYER, reading_settings
 from mlx_rep.settings import (
     DEFAULT_DPI,
     DEFAULT_MODEL,
@@ -24,8 +29,15 @@ from mlx_rep.settings import (
 )
 from mlx_rep.settings.schemas import Schema
 
-_NEEDS = ("redo", "output"), ("overwrite", "to")
-_NEED_EACH = ("output", "each"), ("pages", "each"), ("dpi", "each")
+_NEEDS = ("redo", "output"), ("overwrite", "to"), ("figures", "to")
+_NEED_EACH = ("output", "each"), ("pages", "each"), ("dpi", "each"), ("password", "each")
+# What `read --help` shows. `--help-all` has the rest.
+_FOR_A_READER = {
+    "help", "help_all", "paths", "to", "format", "figures", "keep_headers", "page_marks",
+    "overwrite", "report", "text_layer", "pages", "output", "redo", "password", "model",
+    "second_model",
+}  # fmt: skip
+_LONGEST_QUEUE = 256
 _EXCLUDES = {
     "each": ["image", "chat", "json", "report", "show_prompt"],
     "chat": ["json", "report", "show_prompt", "predicted"],
@@ -81,7 +93,7 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="mlx-rep",
         usage="%(prog)s [--model NAME] [--image PATH ...] [--prompt TEXT] [options]\n"
-        "       %(prog)s read|review|export|samples ... (each has its own --help)",
+        "       %(prog)s COMMAND ...: read, serve, review, accept, correct, export or samples",
         description="Ask a vision-language model about images, without runaway repetition.",
         allow_abbrev=False,
     )
@@ -107,32 +119,75 @@ def build_parser() -> Parser:
     return parser
 
 
-def read_parser() -> Parser:
+def read_parser(shows_all: bool = True) -> Parser:
     parser = Parser(
         prog="mlx-rep read",
         usage="%(prog)s PATH ... [--to FOLDER] [--output FILE.jsonl] [options]",
-        description="Read PDFs and pictures into Markdown, checked against each page. "
-        "By default it has the ocr preset, and as many tokens as the model's context holds.",
+        description="Read PDFs and pictures into Markdown, checked against each page.",
         allow_abbrev=False,
     )
+    parser.add_argument("--help-all", action="help", help="show every flag and exit")
     group = parser.add_argument_group("reading")
     add = group.add_argument
     add("paths", nargs="+", metavar="PATH", help="PDFs, pictures and folders.")
-    add("--to", metavar="FOLDER", help="Write a .md file for each input. (default: stdout)")
-    add("--overwrite", action="store_true", help="Replace .md files that mlx-rep didn't write.")
+    add("--to", metavar="FOLDER", help="Write a file for each input. (default: stdout)")
+    add("--format", action="append", choices=FORMATS.options, help="May be repeated. (default: md)")
+    add("--figures", action="store_true", help="Save each picture beside the file, and link it.")
+    add("--keep-headers", action="store_true", help="Keep running headers and page numbers.")
+    add("--page-marks", action="store_true", help="Mark where each page begins.")
+    add("--overwrite", action="store_true", help="Replace files that would otherwise be kept.")
     add("--report", metavar="FILE.html", help="Show each page beside its text and its doubts.")
-    check = "Hold the reading against the page's ink and text layer. (default: True)"
+    add(
+        "--text-layer", choices=TEXT_LAYER.options, help="What a PDF's own words do. (default: use)"
+    )
+    check = "Hold the reading against the page. (default: True)"
     add("--check-page", action=argparse.BooleanOptionalAction, default=True, help=check)
     add("--verbose", action="store_true", help="Print speed and peak memory on stderr.")
     _add_run(group, "the model's own size")
-    _add_model(parser, DEFAULT_READER)
-    _add_prompt(prompt := parser.add_argument_group(PROMPT), "In place of the model's own prompt.")
-    _add_settings(parser, prompt)
+    add = _add_model(parser, DEFAULT_READER, preset="ocr").add_argument
+    add("--second-model", metavar="NAME", help="Reads again, from crops, what is doubted.")
+    add("--dialect", choices=NAMES.options, help="The model's markup. (default: recognised)")
+    _add_prompt(
+        prompt := parser.add_argument_group(PROMPT), "In place of the dialect's own prompt."
+    )
+    own = {"max_tokens": "the dialect's", "image_position": "the dialect's"}
+    _add_settings(parser, prompt, reading_settings(Settings()), own)
+    for action in vars(parser)["_actions"]:
+        is_refused = action.dest in ("trace", "skip_special_tokens")
+        if is_refused or not (shows_all or action.dest in _FOR_A_READER):
+            action.help = argparse.SUPPRESS
     return parser
 
 
-def _add_model(parser: Parser, default: str) -> None:
-    add = parser.add_argument_group("model").add_argument
+def serve_parser() -> Parser:
+    parser = Parser(
+        prog="mlx-rep serve",
+        usage="%(prog)s [--model NAME] [--port N] [options]",
+        description="Serve a model to OpenAI clients. A setting is the default for each request.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument_group("serving").add_argument
+    add("--host", default="127.0.0.1", help="The address to listen on. (default: %(default)s)")
+    add(
+        "--port",
+        type=int,
+        default=8080,
+        metavar="N",
+        help="0 takes a free one. (default: %(default)s)",
+    )
+    add("--api-key", metavar="KEY", help="Clients must send it. MLX_REP_API_KEY sets it too.")
+    add("--allow-host", action="append", metavar="NAME", help="Another name for this machine.")
+    add("--allow-origin", action="append", metavar="URL", help="A web page that may call it.")
+    queue = "Requests that may wait. (default: %(default)s)"
+    add("--max-queue", type=int, default=_LONGEST_QUEUE, metavar="N", help=queue)
+    _add_model(parser, DEFAULT_MODEL)
+    _add_settings(parser, parser.add_argument_group(PROMPT))
+    return parser
+
+
+def _add_model(parser: Parser, default: str, preset: str | None = None) -> Any:
+    group = parser.add_argument_group("model")
+    add = group.add_argument
     add(
         "--model",
         default=default,
@@ -148,7 +203,9 @@ def _add_model(parser: Parser, default: str) -> None:
         default="auto",
         help="auto is float32 on a Linux CPU, and elsewhere the checkpoint's. (default: auto)",
     )
-    add("--preset", choices=PRESETS, help="Settings for a kind of work; flags override it.")
+    text = "Settings for a kind of work; flags override it."
+    add("--preset", choices=PRESETS, help=f"{text} (default: {preset})" if preset else text)
+    return group
 
 
 def _add_prompt(group: Any, help: str) -> None:
@@ -160,25 +217,46 @@ def _add_prompt(group: Any, help: str) -> None:
 def _add_run(group: Any, dpi: str) -> None:
     add = group.add_argument
     add("--output", metavar="FILE.jsonl", help="The results file; a rerun resumes it.")
-    add("--redo", choices=["doubtful"], help="Read again only its pages with an error or a doubt.")
+    redo = "Read again its doubtful pages, or the files with these names or patterns."
+    add("--redo", action="extend", nargs="+", metavar="doubtful|NAME", help=redo)
+    add("--password", metavar="TEXT", help="For locked PDFs. A terminal is asked otherwise.")
     add("--pages", metavar="1-3,7", help="The pages of each file to read. (default: all)")
     add("--dpi", type=int, metavar="N", help=f"The resolution of PDF pages. (default: {dpi})")
 
 
-def _add_settings(parser: Parser, prompt: Any) -> None:
+def _add_settings(
+    parser: Parser,
+    prompt: Any,
+    defaults: Settings | None = None,
+    in_words: dict[str, str] | None = None,
+) -> None:
+    """`in_words` has the defaults that no value stands for."""
     groups = {PROMPT: prompt}
     for name, field in FIELDS.items():
         if (title := field.metadata["group"]) not in groups:
             groups[title] = parser.add_argument_group(title)
-        text = f"{field.metadata['help']} (default: {shown(field.default)})"
+        default = (in_words or {}).get(name) or shown(getattr(defaults or Settings(), name))
+        text = f"{field.metadata['help']} (default: {default})"
         form = _form(field.metadata["kind"])
         groups[title].add_argument(flag(name), default=argparse.SUPPRESS, help=text, **form)
 
 
-def parse(argv: list[str], is_read: bool = False) -> tuple[argparse.Namespace, Settings]:
+def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Settings]:
     """The flags, checked against each other. `prompt` is the text, or None if there is none yet."""
-    args = (read_parser() if is_read else build_parser()).parse(argv)
-    vars(args).update(dict.fromkeys({"image", "predicted", "chat", "each"} - vars(args).keys()))
+    is_read = command == "read"
+    parsers: dict[str, Callable[[], Parser]] = {
+        "read": partial(read_parser, "--help-all" in argv),
+        "serve": serve_parser,
+    }
+    args = parsers.get(command, build_parser)().parse(argv)
+    absent = {"image", "predicted", "chat", "each", "dpi", "report", "prompt", "prompt_file"}
+    vars(args).update(dict.fromkeys(absent - vars(args).keys()))
+    if is_read:
+        _check_formats(args)
+    if command == "serve":
+        kinds.Integer(0).check("--max-queue", args.max_queue)
+        if "image_position" in args:
+            raise ValueError("--image-position can't be honoured: a request places its pictures")
     used = {name for name, value in vars(args).items() if value is not None and value is not False}
     for name, needed in _NEEDS if is_read else (*_NEEDS, *_NEED_EACH):
         if name in used and needed not in used:
@@ -197,13 +275,13 @@ def parse(argv: list[str], is_read: bool = False) -> tuple[argparse.Namespace, S
 
     fields = {name: value for name, value in vars(args).items() if name in FIELDS}
     if (schema := fields.get("json_schema")) and not schema.lstrip().startswith("{"):
-        fields["json_schema"] = _read_text(schema, "schema")
+        fields["json_schema"] = read_text(schema, "schema")
     traced = {"trace": True} if args.report and not is_read else {}
     settings = Settings(args.preset, **traced | fields)
     if args.predicted is not None:
-        args.predicted = _read_text(args.predicted, "predicted text")
+        args.predicted = read_text(args.predicted, "predicted text")
     if args.prompt_file is not None:
-        args.prompt = _read_text(args.prompt_file, "prompt file").rstrip("\n")
+        args.prompt = read_text(args.prompt_file, "prompt file").rstrip("\n")
         if not args.prompt.strip():
             raise ValueError(f"the prompt file {args.prompt_file} is empty")
     elif args.prompt:
@@ -213,7 +291,17 @@ def parse(argv: list[str], is_read: bool = False) -> tuple[argparse.Namespace, S
     return args, settings
 
 
-def _read_text(name: str, role: str) -> str:
+def _check_formats(args: argparse.Namespace) -> None:
+    formats = set(args.format or ["md"])
+    if len(formats) > 1 and not args.to:
+        raise ValueError("several formats need --to")
+    if args.figures and formats == {"txt"}:
+        raise ValueError("--figures can't matter with --format txt")
+    if args.page_marks and formats == {"json"}:
+        raise ValueError("--page-marks can't matter with --format json, whose items have pages")
+
+
+def read_text(name: str, role: str) -> str:
     try:
         return decode(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
     except (OSError, ValueError) as error:

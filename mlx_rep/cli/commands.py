@@ -1,4 +1,4 @@
-"""The flags of `review` and `export`, and the parser that every command shares."""
+"""The flags of the commands that load no model, and the parser that every command shares."""
 
 from __future__ import annotations
 
@@ -27,6 +27,11 @@ class Parser(argparse.ArgumentParser):
         raise ValueError(f"{message} (see --help)")
 
     def parse(self, argv: list[str]) -> argparse.Namespace:
+        # What follows `--redo doubtful` is a path to read, and no further name to redo.
+        argv = list(argv)
+        for at in reversed(range(len(argv))):
+            if argv[at : at + 2] == ["--redo", "doubtful"]:
+                argv[at : at + 2] = ["--redo=doubtful"]
         args, strays = self.parse_known_intermixed_args(argv)
         for stray in strays:
             if (name := stray.partition("=")[0]).removeprefix("--") in _MLX_VLM_ONLY:
@@ -48,30 +53,65 @@ def review_parser() -> Parser:
     parser = Parser(prog="mlx-rep review", description=description, allow_abbrev=False)
     parser.add_argument("results", metavar="RESULTS.jsonl", help="A results file.")
     parser.add_argument("--report", metavar="FILE.html", help="Show each beside its picture.")
+    parser.add_argument("--password", metavar="TEXT", help="For the pictures of locked PDFs.")
     return parser
 
 
+def accept_parser() -> Parser:
+    description = "Take results out of the review as they are."
+    parser = Parser(prog="mlx-rep accept", description=description, allow_abbrev=False)
+    add = parser.add_argument
+    add("results", metavar="RESULTS.jsonl", help="A results file.")
+    add("names", nargs="+", metavar="NAME", help="Files, by name or pattern.")
+    add("--pages", metavar="1-3,7", help="Only these pages of them. (default: all)")
+    return parser
+
+
+def correct_parser() -> Parser:
+    description = "Put your own text in place of a result's, which stays in the file."
+    parser = Parser(prog="mlx-rep correct", description=description, allow_abbrev=False)
+    add = parser.add_argument
+    add("results", metavar="RESULTS.jsonl", help="A results file.")
+    add("name", metavar="NAME", help="A file, by name.")
+    add("--pages", metavar="N", help="The page, if it has several.")
+    add("--text", metavar="TEXT", help="The whole answer; for a reading, in Markdown.")
+    add("--text-file", metavar="FILE", help="The same from a file; - reads stdin.")
+    add("--set", action="append", metavar="FIELD=VALUE", help="One field of a JSON answer.")
+    return parser
+
+
+def check_correct(args: argparse.Namespace) -> None:
+    if [args.text, args.text_file, args.set].count(None) != 2:
+        raise ValueError("correct needs one of --text, --text-file and --set")
+    if stray := next((pair for pair in args.set or () if "=" not in pair), None):
+        raise ValueError(f"--set must look like FIELD=VALUE, not {stray}")
+
+
 def export_parser() -> Parser:
-    description = "Write results as a table, or as a text file beside each picture."
+    description = "Write results as a table, or as a file beside each picture."
     parser = Parser(prog="mlx-rep export", description=description, allow_abbrev=False)
     add = parser.add_argument
     add("results", metavar="RESULTS.jsonl", help="A results file.")
-    add("--to", metavar="FILE.csv", help="A table with a row for each page.")
-    add("--sidecar", metavar="txt", help="The extension of the file beside each picture.")
-    add("--overwrite", action="store_true", help="Replace sidecars that mlx-rep didn't write.")
+    add("--to", metavar="FILE.csv", help="A table with a row for each page: .csv or .json.")
+    add(
+        "--sidecar",
+        metavar="txt",
+        help="A file beside each picture: xmp, json, or any text file's suffix.",
+    )
+    add("--overwrite", action="store_true", help="Replace what would otherwise be kept.")
     return parser
 
 
 def check_export(args: argparse.Namespace) -> None:
     if not args.to and not args.sidecar:
         raise ValueError("export needs --to FILE.csv or --sidecar txt")
-    if args.to and Path(args.to).suffix.lower() != ".csv":
-        raise ValueError(f"--to must name a .csv file, not {args.to}")
+    if args.to and Path(args.to).suffix.lower() not in (".csv", ".json"):
+        raise ValueError(f"--to must name a .csv or .json file, not {args.to}")
     extension = (args.sidecar or "txt").lstrip(".")
     if not extension.isalnum() or f".{extension.lower()}" in SUFFIXES:
         raise ValueError(f"--sidecar must be the extension of a text file, not {args.sidecar}")
-    if args.overwrite and not args.sidecar:
-        raise ValueError("--overwrite needs --sidecar")
+    if args.overwrite and not args.sidecar and Path(args.to).suffix.lower() == ".csv":
+        raise ValueError("--overwrite needs --sidecar: a CSV is always replaced")
 
 
 def _check_report(path: Path) -> None:

@@ -9,14 +9,22 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
+from importlib import import_module
 
+from mlx_rep.cli import commands
 from mlx_rep.cli.arguments import parse
-from mlx_rep.cli.commands import Parser, check_export, export_parser, review_parser
 from mlx_rep.cli.examples import write_samples
 from mlx_rep.cli.terminal import Output, say
 from mlx_rep.settings import Settings
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+# Each command's flags, and what checks them against each other.
+_WITHOUT_A_MODEL: dict[str, tuple[Callable[[], commands.Parser], Callable[[Namespace], None]]] = {
+    "review": (commands.review_parser, lambda _: None),
+    "accept": (commands.accept_parser, lambda _: None),
+    "correct": (commands.correct_parser, commands.check_correct),
+    "export": (commands.export_parser, commands.check_export),
+}
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -40,26 +48,29 @@ def _choose(argv: list[str]) -> Callable[[Output], int]:
     """Commands are imported late, so that --help and a bad flag answer at once."""
     name, rest = (argv[0], argv[1:]) if argv else ("", [])
     if name == "samples":
-        Parser(prog="mlx-rep samples", description=write_samples.__doc__).parse(rest)
+        commands.Parser(prog="mlx-rep samples", description=write_samples.__doc__).parse(rest)
         return write_samples
-    if name in ("review", "export"):
-        args = (review_parser if name == "review" else export_parser)().parse(rest)
-        if name == "export":
-            check_export(args)
+    if name in _WITHOUT_A_MODEL:
+        make_parser, check = _WITHOUT_A_MODEL[name]
+        check(args := make_parser().parse(rest))
         from mlx_rep.cli import results
 
         return partial(getattr(results, name), args)
-    return partial(_with_a_model, *parse(rest if name == "read" else argv, name == "read"))
+    if name in ("read", "serve"):
+        return partial(_with_a_model, name, *parse(rest, name))
+    args, settings = parse(argv)
+    return partial(
+        _with_a_model, "many" if args.each else "chat" if args.chat else "single", args, settings
+    )
 
 
-def _with_a_model(args: Namespace, settings: Settings, output: Output) -> int:
-    from mlx_rep.cli import chat, many, read, single
+def _with_a_model(module: str, args: Namespace, settings: Settings, output: Output) -> int:
     from mlx_rep.models.loading import load_pair
     from mlx_rep.models.model import Model
     from mlx_rep.models.origin import Origin
 
     args.origin = Origin(args.model, args.revision, args.adapter_path, args.dtype)
-    command = read if "paths" in args else many if args.each else chat if args.chat else single
+    command = import_module(f"mlx_rep.cli.{module}")
     return command.run(
         args, settings, lambda: Model(*load_pair(args.origin, args.trust_remote_code)), output
     )

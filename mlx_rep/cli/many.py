@@ -10,11 +10,11 @@ from contextlib import closing
 
 from tqdm import tqdm
 
-from mlx_rep.cli.terminal import Output, explain, say
+from mlx_rep.cli.terminal import Output, explain, passwords, say
 from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.models.model import Model
+from mlx_rep.reading.document import place_of
 from mlx_rep.result import Result
-from mlx_rep.result.document import place_of
 from mlx_rep.runs.run import Outcome, Run
 from mlx_rep.runs.work import Order, Work
 from mlx_rep.settings import DEFAULT_DPI, Settings
@@ -24,9 +24,17 @@ _STDOUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     ranges, dpi = PageRanges(args.pages), args.dpi or DEFAULT_DPI
-    order = Order(args.prompt, settings, ranges, dpi, predicted=args.predicted)
+    order = Order(
+        args.prompt,
+        settings,
+        ranges,
+        dpi,
+        predicted=args.predicted,
+        passwords=passwords(args.password),
+    )
     with closing(job := Progress(args, order, args.each)):
-        for outcome in job.outcomes(load):
+        job.prepare(load())
+        for outcome in job.outcomes():
             if not job.saves:
                 output.write_json(outcome.record)
     return job.status
@@ -36,7 +44,8 @@ class Progress:
     """A run, with its bar, its doubts and its summary on stderr."""
 
     def __init__(self, args: Namespace, order: Order, paths: list[str]) -> None:
-        self._args, self._order, self._tally = args, order, Counter[str]()
+        self._args = args
+        self._tally = Counter[str]()
         self.saves = bool(args.output) and os.path.abspath(args.output) not in _STDOUT
         self.run = Run(order, args.origin, paths, args.output if self.saves else None, args.redo)
 
@@ -45,20 +54,32 @@ class Progress:
 
     @property
     def status(self) -> int:
-        return 1 if self._tally["failed"] else 0
+        return 1 if self._tally["failed"] or self._tally["faults"] else 0
 
-    def outcomes(self, load: Callable[[], Model]) -> Iterator[Outcome]:
+    def note_faults(self, count: int) -> None:
+        self._tally["faults"] += count
+
+    def prepare(self, model: Model, second: Model | None = None) -> None:
         args, run = self._args, self.run
-        run.plan(work := Work(self._order, load()))
-        has_pages = any(job.page or job.error for job in run.pages)
+        self._work = Work(run.order, model, second)
+        run.make_plan(self._work)
+        has_pages = any(job.page or job.error for job in run.plan.pages)
         if run.is_leading and (args.pages or args.dpi) and not has_pages:
             say("warning: --pages and --dpi can't matter: no input has pages")
-        shown = run.is_leading and run.to_do
+
+    def outcomes(self) -> Iterator[Outcome]:
+        run, plan = self.run, self.run.plan
+        total = len(plan.to_do) + len(plan.twins)
+        fresh = {place for place, _ in plan.to_do} | plan.twins.keys()
+        unread = [job for n, job in enumerate(plan.pages) if job.error and n not in fresh]
+        self._done_earlier = len(plan.pages) - total - len(unread)
+        for source in dict.fromkeys(job.source for job in unread):
+            say(f"{source} has pages that no run has read: run the first command again")
+            self.note_faults(1)
         try:
-            with tqdm(
-                total=len(run.to_do), unit="page", smoothing=0, disable=not shown
-            ) as self._bar:
-                yield from run.outcomes(work, self._note)
+            is_shown = run.is_leading and total
+            with tqdm(total=total, unit="page", smoothing=0, disable=not is_shown) as self._bar:
+                yield from run.outcomes(self._work, self._note)
         finally:
             if run.is_leading:
                 self._summarise()
@@ -88,5 +109,5 @@ class Progress:
             f"{tally['done']} done, {tally['failed']} failed, {tally['looped']} looped, "
             f"{tally['rewound']} rewound, {tally['length']} cut at --max-tokens, "
             f"{tally['doubtful']} doubtful ({tally['doubts']} doubts), "
-            f"{len(run.pages) - len(run.to_do)} done earlier, {len(run.skipped)} skipped"
+            f"{self._done_earlier} done earlier, {len(run.skipped)} skipped"
         )

@@ -4,77 +4,142 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 
 from mlx_rep.cli.many import Progress
 from mlx_rep.cli.reports import write_report
-from mlx_rep.cli.terminal import Output, say
+from mlx_rep.cli.terminal import Output, passwords, say
 from mlx_rep.inputs.documents import PageRanges
+from mlx_rep.models.loading import load_pair
 from mlx_rep.models.model import Model
-from mlx_rep.reading.page import reading_settings
-from mlx_rep.result.document import page_markdown
+from mlx_rep.models.origin import Origin
+from mlx_rep.reading.document import Style, files_of
+from mlx_rep.reading.export.markdown import to_markdown
+from mlx_rep.reading.export.plain_text import to_text
+from mlx_rep.reading.options import Options, reading_settings
+from mlx_rep.result import Result
 from mlx_rep.runs.documents import document_of
-from mlx_rep.runs.own_files import OwnFiles, distinct_names
-from mlx_rep.runs.work import Order, Reading
+from mlx_rep.runs.identity import Identity
+from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names
+from mlx_rep.runs.run import Outcome, Run
+from mlx_rep.runs.work import Order
 from mlx_rep.settings import Settings
 
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
-    ranges, reading = PageRanges(args.pages), Reading(args.check_page)
-    order = Order(args.prompt, reading_settings(settings), ranges, args.dpi, reading)
-    reported, runs = [], {}
-    with closing(job := Progress(args, order, args.paths)):
-        sources = job.run.sources
-        if len(sources) > 1 and not (args.to or args.output or args.report):
-            raise ValueError(f"there are {len(sources)} files to read: name a folder with --to")
-        folder = _Folder(args, sources) if args.to else None
-        prints_lines = bool(args.output) and not job.saves
-        gap, last_pages = "", dict[str | None, int | None]()
-        for result, record in job.outcomes(load):
-            last_pages = last_pages or {page.source: page.page for page in job.run.pages}
-            markdown = page_markdown(result)
-            if folder:
-                folder.add(str(result.source), markdown, result.page == last_pages[result.source])
-            if prints_lines:
+    second = Origin(args.second_model, dtype=args.dtype) if args.second_model else None
+    options = Options(args.check_page, args.text_layer, args.dialect)
+    order = Order(
+        args.prompt,
+        reading_settings(settings),
+        PageRanges(args.pages),
+        args.dpi,
+        options,
+        second_model=second,
+        passwords=passwords(args.password),
+    )
+    style = Style(args.keep_headers, args.page_marks, args.figures)
+    formats = list(dict.fromkeys(args.format or ["md"]))
+    reported: list[Result] = []
+    runs: dict[str, Identity] = {}
+
+    def noted(outcomes: Iterable[Outcome]) -> Iterator[Result]:
+        for result, record in outcomes:
+            if args.output and not job.saves:
                 output.write_json(record)
-            elif not folder and len(sources) == 1 and markdown:
-                output.write(gap + markdown)
-                gap = "\n"
             if args.report:
                 reported.append(result)
                 runs[repr(record["run"])] = record["run"]
+            yield result
+
+    with closing(job := Progress(args, order, args.paths)):
+        count = len(job.run.sources)
+        if count > 1 and not (args.to or args.output or args.report):
+            raise ValueError(f"there are {count} files to read: name a folder with --to")
+        folder = _Folder(args, job.run, formats, style) if args.to else None
+        job.prepare(load(), Model(*load_pair(second, args.trust_remote_code)) if second else None)
+        pages = noted(job.outcomes())
+        if folder:
+            job.note_faults(folder.write_all(pages))
+        elif count == 1 and (job.saves or not args.output):
+            _print(pages, formats[0], style, output)
+        for _ in pages:
+            pass
     if args.report and job.run.is_leading:
-        write_report(document_of(reported, runs.values()), args.report)
+        write_report(document_of(reported, runs.values(), passwords=order.passwords), args.report)
     return job.status
 
 
-class _Folder:
-    """`--to`. Each file is written when its last page has come."""
+def _print(pages: Iterable[Result], suffix: str, style: Style, output: Output) -> None:
+    if suffix == "json":
+        (data,) = files_of(document_of(list(pages), [], style=style), Path("-.json")).values()
+        output.write(data.decode())
+        return
+    write = to_markdown if suffix == "md" else to_text
+    for piece in write(pages, style.keep_headers, style.page_marks):
+        output.write(piece)
 
-    def __init__(self, args: Namespace, sources: list[str]) -> None:
-        root, given = Path(args.to).expanduser(), [Path(os.path.abspath(p)) for p in args.paths]
+
+class _Folder:
+    """`--to`. A source's files are written when its last page has come."""
+
+    def __init__(self, args: Namespace, run: Run, formats: list[str], style: Style) -> None:
+        self._run = run
+        self._style = style
+        root = Path(args.to).expanduser()
         root.mkdir(parents=True, exist_ok=True)
-        folders = sorted(
-            (path for path in given if os.path.isdir(path)), key=lambda p: len(p.parts)
-        )
+        given = (Path(os.path.abspath(Path(path).expanduser())) for path in args.paths)
+        folders = sorted(filter(os.path.isdir, given), key=lambda folder: len(folder.parts))
 
         def mirrored(path: Path) -> Path:
             above = next((folder for folder in folders if folder in path.parents), path.parent)
             return root / path.relative_to(above)
 
-        wanted = {source: mirrored(Path(source)) for source in sources}
-        self._names = distinct_names(wanted, ".md")
+        wanted = {source: mirrored(Path(path)) for source, path in run.sources.items()}
         self._files = OwnFiles(root / ".mlx-rep-written", args.overwrite)
-        self._pages: list[str] = []
-        for source, path in self._names.items():
-            self._files.check(path)
-            if path != wanted[source].with_suffix(".md"):
+        self._names = [distinct_names(wanted, f".{suffix}", self._files) for suffix in formats]
+        for source, path in self._names[0].items():
+            usual = wanted[source].with_suffix(path.suffix)
+            if path != usual:
                 say(f"{source} shares its name, so it goes to {path}")
+            if usual not in self._names[0].values() and self._files.is_ours(usual):
+                say(f"warning: {usual} is from an earlier run, and is no longer kept up to date")
 
-    def add(self, source: str, markdown: str, is_last: bool) -> None:
-        self._pages += [markdown] * bool(markdown)
-        if is_last:
-            self._files.write(self._names[source], "\n".join(self._pages))
-            self._pages = []
+    def write_all(self, pages: Iterable[Result]) -> int:
+        """Returns how many files were kept as they were. What can be foreseen is raised at once."""
+        plan = self._run.plan
+        readings = {}
+        for source, jobs in groupby(plan.pages, key=lambda job: job.source):
+            own = list(jobs)
+            readings[source] = Reading(source, own[0].sha256, (), source not in plan.partial)
+            for names in self._names if source not in plan.stale else ():
+                self._files.check(names[source], readings[source], [job.page for job in own])
+        last_pages = {job.source: job.page for job in plan.pages}
+        faults = 0
+        held = []
+        for page in pages:
+            held.append(page)
+            if page.page == last_pages[str(page.source)]:
+                faults += not self._write(readings[str(page.source)]._replace(pages=held))
+                held = []
+        return faults
+
+    def _write(self, reading: Reading) -> bool:
+        paths = [names[reading.source] for names in self._names]
+        if reading.source in self._run.plan.stale:
+            say(f"{paths[0]} is not written: {reading.source} is no longer the file that was read")
+            return False
+        document = document_of(
+            list(reading.pages), [], None, self._style, self._run.order.passwords
+        )
+        try:
+            self._files.write(
+                {k: v for p in paths for k, v in files_of(document, p).items()}, reading
+            )
+        except FileExistsError as error:
+            say(error)
+            return False
+        return True

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from PIL import Image
 
 from mlx_rep.cli.reports import write_report
-from mlx_rep.cli.terminal import Output, as_json, explain
+from mlx_rep.cli.terminal import Output, explain
 from mlx_rep.engine.guarded import GuardedAnswer
 from mlx_rep.engine.request import Request
 from mlx_rep.inputs.images import load_image
@@ -43,7 +43,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
     chunks = answer.chunks(output.waiting)
     for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
         if args.json:
-            output.write_json(as_json(result))
+            output.write_json(result.to_dict())
         explain(result, args.verbose)
         if args.report:
             write_report(result, args.report)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import dataclasses
+import getpass
 import io
 import json
 import re
@@ -12,6 +12,7 @@ from typing import Any, TextIO
 
 from tqdm import tqdm
 
+from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.result import Chunk, Result
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -28,19 +29,16 @@ def say(message: object) -> None:
     tqdm.write("mlx-rep: " + inert(" ".join(str(message).splitlines())), file=sys.stderr)
 
 
-def as_json(result: Result) -> dict[str, Any]:
-    fields = {
-        **vars(result),
-        "doubts": list(map(dataclasses.asdict, result.doubts)),
-        "prompt_tps": result.prompt_tps,
-        "generation_tps": result.generation_tps,
-    }
-    if result.trace:
-        parts = {name: getattr(result.trace, name) for name in ("prompt", "tokens", "discards")}
-        fields["trace"] = {
-            name: list(map(dataclasses.asdict, part)) for name, part in parts.items()
-        }
-    return fields
+def passwords(given: str | None) -> Passwords:
+    """On a terminal, a PDF that the given one doesn't open is asked about."""
+
+    def ask(name: str) -> str:
+        try:
+            return getpass.getpass(f"mlx-rep: the password for {inert(name)} (none skips it): ")
+        except EOFError:
+            return ""
+
+    return Passwords(given, ask if sys.stdin.isatty() and sys.stderr.isatty() else None)
 
 
 class Output:

@@ -22,7 +22,7 @@ _SAMPLING = ("temperature", "top_p", "top_k", "min_p", "top_n_sigma", "typical_p
 # With one of these, the penalties or the sampler are ours. Without, they are mlx-vlm's very own.
 _OUR_PENALTIES = {"preset", "exempt", "exempt_tokens", "penalize_prompt"}
 _OUR_SAMPLING = {"preset", "xtc_probability", "xtc_threshold"}
-_OF_THE_TEMPLATE = {"system", "image_position"}
+_OF_THE_TEMPLATE = {"system", "image_position", "schema_in_prompt"}
 _OF_SIZE = ("min_pixels", "max_pixels", "resized_height", "resized_width")
 _DEFAULTS = {
     name: parameter.default

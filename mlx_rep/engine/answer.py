@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from mlx_rep.engine.drafter import Drafter, price_of_guesses
 from mlx_rep.engine.sequence import Decision, Sequence
@@ -15,12 +16,33 @@ _LONGEST_DRAFT = 31
 _USUAL_ANSWER = 2048  # Tokens that memory is set aside for, where the limit is higher.
 
 
+class Opinion(NamedTuple):
+    """What the model thinks of a token: how far its logit is below that of the `favourite`."""
+
+    token: int
+    favourite: int
+    gap: float
+
+
+class Proposal(NamedTuple):
+    """Tokens for the model to judge in one pass. Unlike a draft, they may overrule it.
+
+    `count_accepted` says, from its opinions, how many of them are taken.
+    """
+
+    tokens: list[int]
+    count_accepted: Callable[[list[Opinion]], int]
+
+
 class Answer:
+    """Holds one answer's tokens, cache and drafter, and how it has failed, if it has."""
+
     def __init__(
         self, sequence: Sequence, runner: Runner, drafter: Drafter | None, limit: int
     ) -> None:
         self.sequence, self.runner, self.drafter, self.limit = sequence, runner, drafter, limit
         self.error: Exception | None = None
+        self.proposal: Proposal | None = None  # For the place of `sequence.next`.
 
     @property
     def is_running(self) -> bool:
@@ -84,6 +106,7 @@ class Answer:
     def go_back(self, keep: int, ban: Iterable[int] = ()) -> None:
         """The cache follows at the next step."""
         self.sequence.go_back(keep, ban)
+        self.proposal = None
         if self.drafter:
             self.drafter.go_back(keep)
 

@@ -49,6 +49,9 @@ def build_processors(
     if settings.min_tokens:
         fixed.append(MinTokens(settings.min_tokens, end_ids(settings, classes)))
 
+    if not settings.json_schema:
+        _warn_idle(settings, "without json_schema", "schema_in_prompt", "field_confidence")
+
     exempt = exempt_ids(settings, classes)
     penalties = _penalties(settings, frozenset().union(*exempt.values()), callers is None)
     # Runs of digits and dots are the very job of DRY and n-grams, so structure is never exempt.

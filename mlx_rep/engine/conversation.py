@@ -34,7 +34,7 @@ class Conversation:
     def stream(
         self, prompt: Prompt, images: Images = (), waiting: Waiting | None = None
     ) -> Iterator[Chunk]:
-        request, history = self._request.afresh(), self._messages
+        request, history = self._request, self._messages
         settings = request.settings
         turn = to_messages(prompt, images, settings.replace(system=None) if history else settings)
         source = request.model.prepare(history + turn, settings)

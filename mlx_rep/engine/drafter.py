@@ -51,6 +51,7 @@ class Drafter:
         self._tokens = [t for t, is_media in zip(source.tokens, source.media) if not is_media]
         self._start = len(self._tokens)
         self._said = _indexed("said", self._tokens)
+        self._expected = Continuations("expected")
         self._guessers: list[Guesser] = [self._said]
         self._records: dict[Hashable, tuple[float, float]] = {}  # Hits and tries.
         self.accuracy = 0.0  # How often the best guess has lately been right.
@@ -63,7 +64,11 @@ class Drafter:
 
     def expect(self, tokens: list[int]) -> None:
         """Hint at tokens that may come, perhaps as the very start of the answer."""
-        self._guessers.insert(0, _indexed("expected", self._tokens[: self._start][-4:] + tokens))
+        if self._expected not in self._guessers:
+            self._guessers.insert(0, self._expected)
+        tokens = self._tokens[: self._start][-4:] + tokens
+        for at in range(1, len(tokens)):
+            self._expected.learn(tokens, at)
 
     def learn(self, token: int) -> None:
         best = 0.0, False

@@ -10,6 +10,7 @@ import mlx.core as mx
 import numpy as np
 from llguidance import LLMatcher
 
+from mlx_rep.engine.closing import Closer
 from mlx_rep.guards.json_text import Nesting
 from mlx_rep.models import backend
 from mlx_rep.models.token_classes import TokenClasses
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class Grammar(Processor):
+    """Holds the schema's matcher, and where the answer is led out of a loop or to its end."""
+
     reads_tokens = True
     _tokenizers: ClassVar[WeakKeyDictionary[Any, Any]] = WeakKeyDictionary()
 
@@ -34,7 +37,19 @@ class Grammar(Processor):
             raise ValueError(f"json_schema can't be used with this model: {error}")
         self._spellings, self._end = classes.spellings, sorted(end)
         self._exits: dict[int, int | None] = {}
+        self._forced: dict[int, int] = {}
+        self._schema = schema
+        self._classes = classes
         self._begin()
+
+    def closer(self, limit: int) -> Closer:
+        return Closer(self._fresh.deep_copy(), self._schema, self._classes, limit)
+
+    def force(self, position: int, token: int) -> None:
+        self._forced = self._forced | {position: token}
+
+    def unforce_from(self, position: int) -> None:
+        self._forced = {at: token for at, token in self._forced.items() if at < position}
 
     def _begin(self) -> None:
         self._matcher, self._nesting = self._fresh.deep_copy(), Nesting()
@@ -59,7 +74,8 @@ class Grammar(Processor):
         self._count += 1
         for mark in self._spellings.show(token):
             self._nesting = self._nesting.after(mark)
-            self._closing *= self._nesting.depth >= self._closing
+            if self._nesting.depth < self._closing:
+                self._closing = 0
 
     def clone(self) -> Self:
         twin = super().clone()
@@ -67,6 +83,8 @@ class Grammar(Processor):
         return twin
 
     def _process(self, logits: mx.array) -> mx.array:
+        if self._count in self._forced:
+            return mx.where(mx.arange(logits.size) == self._forced[self._count], logits, -mx.inf)
         bits = np.unpackbits(
             np.frombuffer(self._matcher.compute_bitmask(), np.uint8), bitorder="little"
         )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 
 import mlx.core as mx
 
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.assembly import exempt_ids, penalty_after_a_loop
+from mlx_rep.engine.form import Form, named_by_field
 from mlx_rep.engine.grammar import Grammar
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
@@ -19,15 +20,18 @@ from mlx_rep.guards.guard import BANNED, LOOP, Cut, Guard
 from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
-from mlx_rep.result import Chunk, Result
+from mlx_rep.result import Chunk, Doubt, Result
 
 INTERRUPTED = "interrupted"
 _LONGEST_PROOF_DRAFT = 63
+_A_LONG_REPEAT = 300  # Characters. At the token limit, a JSON answer gives up one that is longer.
 
 Waiting = Callable[[int], None]  # Told how many tokens of a repeat are being held back.
 
 
 class GuardedAnswer(Answer):
+    """Holds the guard, the trace, the times and, if the sequence is scored, `token_logprobs`."""
+
     def __init__(
         self,
         request: Request,
@@ -43,7 +47,12 @@ class GuardedAnswer(Answer):
         self._settings = settings
         self._messages, self._spellings = messages, classes.spellings
         self._skipped = classes.skippable if settings.skip_special_tokens else frozenset()
-        self._was_closed_at_limit = False
+        self.token_logprobs: list[float] = []
+        grammar = next((p for p in sequence.processors if isinstance(p, Grammar)), None)
+        self._form = grammar and Form(grammar, settings)
+        self._gave_up_a_repeat = False
+        if self._form and settings.field_confidence:
+            sequence.is_scored = True
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._spellings, exempt) if settings.trace else None
         self._rewinds = self._sampled = 0
@@ -58,6 +67,11 @@ class GuardedAnswer(Answer):
 
     def inspect(self, taken: Decision) -> None:
         self._sampled += 1
+        if self._form and not self._form.closer.admit(self.sequence.tokens[-1]):
+            self._close_in_time(self._form, taken.position)
+            return
+        if taken.logprob is not None:
+            self.token_logprobs[taken.position :] = [float(taken.logprob)]
         if self._tracer and taken.observation:
             self._tracer.record(taken.observation)
         token, spell = self.sequence.tokens[-1], self._spellings
@@ -66,14 +80,40 @@ class GuardedAnswer(Answer):
             self.apply(cut)
         # A proof may look past the limit, for as long as that costs no more than reaching it could.
         limit = self._settings.max_tokens
-        looks_on = self.guard.is_proving and self.runner.passes < limit
+        looks_on = not self._form and self.guard.is_proving and self.runner.passes < limit
         self.limit = limit + self._settings.loop_horizon * looks_on
 
+    def _close_in_time(self, form: Form, position: int) -> None:
+        """With this token the JSON couldn't end within the limit, so it is taken back.
+
+        A repeat that there was no time to prove is left, which makes room for the next fields.
+        """
+        repeat = self.guard.suspicion
+        length = len(self.guard.transcript.text)
+        is_long = repeat and (repeat.is_ripe or length - repeat.start > _A_LONG_REPEAT)
+        if repeat and is_long and self.guard.may_leave_a_loop:
+            self._gave_up_a_repeat = True
+            self.apply(self.guard.escape(repeat))
+            return
+        self.go_back(position)
+        if form.closer.is_finished:
+            self.sequence.finish_reason = "length"
+            form.overruled_at = position
+        else:
+            form.steer_to_the_end(position)
+
+    def go_back(self, keep: int, ban: Iterable[int] = ()) -> None:
+        super().go_back(keep, ban)
+        if self._form:
+            self._form.go_back(keep)
+
     def reach_limit(self) -> None:
-        """Under a schema, a repeat that couldn't be proven in time is closed, so that it parses."""
-        if self._settings.json_schema and self.guard.suspicion and self.guard.is_proving:
-            self._was_closed_at_limit, self.limit = True, self._settings.max_tokens
-            self.apply(self.guard.escape(self.guard.suspicion))
+        if (
+            self._form
+            and self._form.closer.is_finished
+            and self.guard.transcript.text[-1:] in '"]}el'
+        ):
+            self.sequence.finish_reason = "stop"  # Only the end token could follow.
         else:
             super().reach_limit()
 
@@ -94,10 +134,9 @@ class GuardedAnswer(Answer):
             self.sequence.finish_reason = cut.finish_reason
             return
         self._rewinds += cut.cause in (LOOP, BANNED)
-        if cut.way_out:
+        if cut.way_out and self._form:
             self.go_back(cut.tokens)
-            grammar = next(p for p in self.sequence.processors if isinstance(p, Grammar))
-            grammar.leave(cut.tokens, cut.way_out.depth)
+            self._form.grammar.leave(cut.tokens, cut.way_out.depth)
             return
         fillers = self._spellings.made_of(cut.filler) if cut.filler else ()
         self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens], *fillers])
@@ -111,7 +150,9 @@ class GuardedAnswer(Answer):
             if self.sequence.finish_reason == "stop":  # The repeat ended, so it was honest.
                 self.guard.suspicion = None
             self.apply(self.guard.cut_at_limit())
-        if self._was_closed_at_limit and self.sequence.finish_reason == "stop":
+        doubts = self._doubts()
+        was_hurried = self._gave_up_a_repeat or (self._form and self._form.overruled_at is not None)
+        if was_hurried and self.sequence.finish_reason == "stop":
             self.sequence.finish_reason = "length"
         return Result(
             text=transcript.text,
@@ -127,9 +168,18 @@ class GuardedAnswer(Answer):
             generation_seconds=now - first,
             peak_memory=mx.get_peak_memory() / 1e9,
             error=None if self.sequence.finish_reason else INTERRUPTED,
-            doubts=self.guard.doubts(self.sequence.finish_reason),
+            doubts=doubts,
             trace=tracer.finish(transcript, self.source, self._messages) if tracer else None,
         )
+
+    def _doubts(self) -> list[Doubt]:
+        reason, transcript = self.sequence.finish_reason, self.guard.transcript
+        if not self._form or not reason:
+            return self.guard.doubts(reason)
+        if reason == "length" and self._form.overruled_at is None:
+            self._form.overruled_at = len(transcript)
+        loops = [named_by_field(doubt, transcript.text) for doubt in self.guard.doubts("stop")]
+        return [*loops, *self._form.doubts(transcript, self.token_logprobs)]
 
     def chunks(self, waiting: Waiting | None = None) -> Generator[Chunk, None, None]:
         """Ctrl-C still gives the last chunk, with the text so far, and is raised after it."""

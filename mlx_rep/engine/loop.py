@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from statistics import median_high
+from typing import Any
 
-from mlx_rep.engine.answer import Answer
+import mlx.core as mx
+
+from mlx_rep.engine.answer import Answer, Opinion
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.models import backend
 from mlx_rep.models.batch import Batch
@@ -42,17 +46,45 @@ class Engine:
 
     def step(self) -> Iterator[Answer]:
         """One pass for every running answer. Yields an answer each time that it takes a token."""
+        for answer in self.running:
+            if answer.proposal:
+                yield from self._review(answer, partial(self._judge_proposal, answer))
         shared = self._pass_together()
         for answer in self.running:
-            if answer.error:
-                continue
-            with answer.isolated():
-                for taken in shared[answer] if answer in shared else _pass_alone(answer):
-                    answer.review(taken)
-                    yield answer
-            self._spread_device_error(answer)
+            alone = partial(_pass_alone, answer)
+            yield from self._review(
+                answer, partial(iter, shared[answer]) if answer in shared else alone
+            )
         self.running = [answer for answer in self.running if answer.is_running]
         self._drop_ended_rows()
+
+    def _review(self, answer: Answer, decide: Callable[[], Iterator[Decision]]) -> Iterator[Answer]:
+        """Have an answer look at each token that it takes, until it has a proposal to make."""
+        if not answer.is_running:
+            return
+        with answer.isolated():
+            for taken in decide():
+                answer.review(taken)
+                yield answer
+                if answer.proposal:
+                    break
+        self._spread_device_error(answer)
+
+    def _judge_proposal(self, answer: Answer) -> Iterator[Decision]:
+        """One pass over proposed tokens. If none is taken, the model's own `next` still stands."""
+        proposal, sequence, runner = answer.proposal, answer.sequence, answer.runner
+        assert proposal and sequence.next
+        answer.proposal = None
+        answer.catch_up()
+        tokens = proposal.tokens[: answer.room]
+        if len(tokens) < 2 or not (runner.takes(len(tokens)) and runner.can_trim(len(tokens))):
+            return iter(())
+        if runner in self._batch.rows:
+            logits = self._batch.feed_one(runner, tokens)
+        else:
+            logits = runner.feed(mx.array(tokens[:1]), tokens[1:])
+        opinions = _opinions(sequence.next.logits, tokens[:1]) + _opinions(logits[:-1], tokens[1:])
+        return sequence.impose(tokens[: proposal.count_accepted(opinions)], logits)
 
     def _pass_together(self) -> dict[Answer, Iterator[Decision]]:
         """Feed, as one batch, the answers that have nothing better to do alone."""
@@ -125,6 +157,16 @@ def _pass_alone(answer: Answer) -> Iterator[Decision]:
         return iter([sequence.accept_last()])
     draft = answer.draft(answer.longest_draft())
     return sequence.accept(answer.runner.feed(sequence.next.token, draft), draft)
+
+
+def _opinions(logits: mx.array, tokens: list[int]) -> list[Opinion]:
+    """Of each token, from the row of logits before it."""
+    favourites = logits.argmax(-1)
+    rows = mx.arange(len(tokens))
+    gaps = (logits[rows, favourites] - logits[rows, mx.array(tokens)]).astype(mx.float32)
+    mx.eval(favourites, gaps)
+    columns: list[Any] = [favourites.tolist(), gaps.tolist()]
+    return list(map(Opinion, tokens, *columns))
 
 
 def run_alone(answer: Answer) -> Generator[None, None, None]:

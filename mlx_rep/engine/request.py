@@ -22,6 +22,8 @@ from mlx_rep.models.encoding import encode
 from mlx_rep.models.model import Model
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
+from mlx_rep.processors.chain import is_all_ours
+from mlx_rep.processors.protocol import LogitProcessor
 from mlx_rep.settings import SAMPLING, Settings, group, set_directly, were_set
 from mlx_rep.settings.kinds import Text
 
@@ -35,6 +37,7 @@ class Request:
     processors: Processors | None = None
     sampler: SampleFunction | None = None
     predicted: str | None = None
+    is_for_a_batch: bool = False
 
     def __post_init__(self) -> None:
         if self.settings.on_loop == "off" and "loop_horizon" in set_directly(self.settings):
@@ -54,8 +57,8 @@ class Request:
         return self.settings.draft != "off" and families.is_exact_in_drafts(self.model.network)
 
     def afresh(self) -> Request:
-        """For one of several answers, so that no state passes between them."""
-        if self.processors is None:
+        """For one of several answers. Those that run side by side each get their own processors."""
+        if self.processors is None or not self.is_for_a_batch:
             return self
         clones = [p.clone() if hasattr(p, "clone") else p for p in self.processors]
         return replace(self, processors=clones)
@@ -71,6 +74,9 @@ class Request:
             obstacle = "your sampler, or a processor with no clone(), would be shared by the rows"
         if obstacle and (settings.batch_size or 1) > 1:
             warnings.warn(f"batch_size can't be honoured: {obstacle}", stacklevel=2)
+        # A caller may read its own processor's state afterwards, so that is cloned only on request.
+        if any(isinstance(p, LogitProcessor) and not is_all_ours(p) for p in self.processors or ()):
+            default = 1
         return 1 if obstacle else settings.batch_size or default
 
     def alone(self) -> Request:

@@ -108,6 +108,26 @@ class Sequence:
         _queue(queued)
         return self._take_agreed(chain(queued, decisions), draft)
 
+    def impose(self, tokens: list[int], logits: mx.array) -> Iterator[Decision]:
+        """Take these tokens in place of the model's own. `logits` has a row after each."""
+        assert self.next
+        before = self.next.logits
+        certain = mx.array(0.0)
+        for row, token in enumerate(tokens):
+            position = len(self.tokens)
+            array = mx.array([token], self.next.token.dtype)
+            seen = observe([("", before)], array) if self._trace else None
+            self.next = Decision(array, certain, position, seen, before, certain)
+            self._notice(array)
+            before = logits[row : row + 1]
+            following = self.next
+            if row == len(tokens) - 1:
+                following = self._decide(before, position + 1)
+                _queue([following])
+            yield self._take(following)
+            if self.finish_reason or not self.next:
+                return
+
     def accept_last(self) -> Decision:
         """Take `next`, and decide nothing after it."""
         assert self.next

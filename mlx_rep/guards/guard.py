@@ -34,6 +34,8 @@ class Cut:
 
 
 class Guard:
+    """Holds the text so far, what of it may be shown, and the loops that were found in it."""
+
     def __init__(self, settings: Settings, context_end: int | None = None) -> None:
         self.transcript, self._settings = Transcript(), settings
         self.stream = HoldBack(self.transcript, settings.max_tokens)
@@ -77,6 +79,10 @@ class Guard:
         return self._rewind(self.transcript.token_at(place), cause)
 
     @property
+    def may_leave_a_loop(self) -> bool:
+        return self._policy.may_leave_a_loop
+
+    @property
     def is_proving(self) -> bool:
         """Whether a repeat is under way whose proof would change the text within the limit."""
         if not self.suspicion or not self.suspicion.is_ripe:
@@ -104,7 +110,6 @@ class Guard:
         if finish_reason == "length":
             limit = self._settings.max_tokens
             message = f"the answer was cut short at {limit} tokens; raise --max-tokens for more"
-            message += "; the JSON is incomplete" * bool(self._settings.json_schema)
             doubts.append(Doubt("length", message, max(end - _SHOWN, 0), end))
         return doubts
 
@@ -120,7 +125,8 @@ class Guard:
             cut = self._finish(transcript.offsets[keep], LOOP, "loop")
         end, horizon = len(transcript.text), self._settings.loop_horizon
         fate = "rewound" if remedy.kind else "cut, and the answer ends there"
-        fate += ", and later runs of it were left out" * bool(remedy.filler)
+        if remedy.filler:
+            fate += ", and later runs of it were left out"
         message = (
             f"a loop of {len(cut.discarded):,} characters, {cut.discarded[:30]!r}..., was "
             f"{fate}; if the repetition "

@@ -42,9 +42,14 @@ class LoopPolicy:
         self._fillers: dict[str, re.Pattern[str]] = {}
         self.is_impatient = False
 
+    @property
+    def may_leave_a_loop(self) -> bool:
+        """False once a schema has itself demanded repeats again and again."""
+        return self._exits_left > 0
+
     def is_loop(self, suspicion: Suspicion, transcript: Transcript) -> bool:
         """Honest repetition ends, so a repeat that reaches the horizon is a loop."""
-        if not suspicion.is_ripe:
+        if not suspicion.is_ripe or not self.may_leave_a_loop:
             return False
         start, now = transcript.tokens_for(suspicion.start), len(transcript)
         return (
@@ -73,10 +78,9 @@ class LoopPolicy:
     def _leave(self, loop: Suspicion, text: str) -> Remedy:
         """A cut would leave no JSON, so close what has looped; to stop, close everything."""
         self._exits_left -= 1
-        if self._exits_left < 0:
-            return Remedy(loop.second_copy, None)
         way = way_out(text, loop.second_copy)
-        way = way._replace(depth=1) if self._settings.on_loop == "stop" else way
+        if self._settings.on_loop == "stop" or not self._exits_left:
+            way = way._replace(depth=1)
         return Remedy(way.place, "schema", way_out=way)
 
     def earliest_cut(self, text: str, second_copy: int) -> int:

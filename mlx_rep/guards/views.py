@@ -7,9 +7,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 COORDINATE = re.compile(
-    r"""(?: <[A-Za-z_]+[\d.]*                                     # <loc_29>, <x_0.25>
+    r"""(?: <[A-Za-z_]+[\d.]*                                     # <x_29>, <y_0.25>
           | (?:box|point|coord|polygon|quad|det)\w*[|>"':=\s]*     # "bbox": [1, 2, 3, 4]
             (?:[\[(]|(?<==)")[-\d\s.,;()\[\]]*
+          | <\|det\|>\w*\s*\[[-\d\s.,\[\]]*                         # <|det|>text [1, 2, 3, 4]
+          | <location\s[^<>]*value="\d*                            # <location value="1"/>
           | \s[xy]\d*="[-\d.]*                                     # <point x="1" y="2">
         )\Z""",
     re.VERBOSE,

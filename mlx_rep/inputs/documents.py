@@ -12,13 +12,21 @@ from pathlib import Path
 from PIL import Image
 
 from mlx_rep.inputs.images import finish, is_pdf, open_image, reading
-from mlx_rep.inputs.pdfs import Pdf, Resolution
+from mlx_rep.inputs.passwords import Passwords
+from mlx_rep.inputs.pdfs import Layer, Pdf, Resolution
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
+from mlx_rep.inputs.text_layer import LinkArea, Word
 from mlx_rep.settings.kinds import Integer
 
 SUFFIXES = {
     ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".heic",
     ".heif", ".hif", ".avif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm", ".pdf",
+}  # fmt: skip
+# Folders that macOS shows as one file. They hold a program's own thumbnails and copies.
+BUNDLES = {
+    ".photoslibrary", ".aplibrary", ".migratedphotolibrary", ".photolibrary", ".lrdata",
+    ".lrlibrary", ".cocatalog", ".imovielibrary", ".fcpbundle", ".musiclibrary", ".tvlibrary",
+    ".app", ".bundle", ".framework", ".plugin", ".xcassets", ".rtfd", ".pages", ".key", ".numbers",
 }  # fmt: skip
 
 
@@ -39,7 +47,7 @@ def expand(source: Source, skip: Callable[[Path], object] = lambda _: None) -> I
             yield folder  # Reading it will fail in the same way, and be recorded.
             return
         for entry in entries:
-            if entry.name.startswith("."):
+            if entry.name.startswith(".") or entry.suffix.lower() in BUNDLES:
                 skip(entry)
             elif os.path.isdir(entry) and entry.resolve() not in above:
                 yield from walk(entry, above | {entry.resolve()})
@@ -70,8 +78,11 @@ class PageRanges:
             raise ValueError(f"pages must count from 1 and look like 1-3,7,10-, not {self._text!r}")
         return pages
 
+    def __contains__(self, page: int) -> bool:
+        return any(page in pages for pages in self._ranges)
+
     def within(self, count: int) -> list[int]:
-        pages = [page for page in range(1, count + 1) if any(page in r for r in self._ranges)]
+        pages = [page for page in range(1, count + 1) if page in self]
         if not pages:
             raise ValueError(f"its last page is {count}, so it has none of pages {self._text}")
         return pages
@@ -79,40 +90,60 @@ class PageRanges:
 
 @dataclass(frozen=True)
 class Page:
-    """`number` is None for a plain picture. A page that can't be read has an `error` instead."""
+    """`number` is None for a plain picture. A page that can't be read has an `error` instead.
+
+    `text_layer` may hold hidden text, so it must reach no output. `size` is in points for a PDF,
+    and in pixels for a picture.
+    """
 
     source: str
     number: int | None
     picture: Image.Image | None = None
     text_layer: str = ""
+    words: tuple[Word, ...] = ()
+    links: tuple[LinkArea, ...] = ()
+    size: tuple[float, float] | None = None
     error: str | None = None
 
 
 class PagedFile:
     """A PDF or a picture, from which one page is made at a time."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, passwords: Passwords | None = None) -> None:
         self._name, self._files = describe(source), ExitStack()
         with ExitStack() as files, reading(self._name):
             if isinstance(source, Image.Image):
                 self._content: Pdf | Image.Image = source
             else:
                 file = files.enter_context(open_source(source))
-                self._content = Pdf(file) if is_pdf(file) else open_image(file)
+                tried = (passwords or Passwords()).candidates(self._name)
+                self._content = Pdf(file, tried) if is_pdf(file) else open_image(file)
                 files.callback(self._content.close)
             self._files, self._is_file = files.pop_all(), self._content is not source
 
     def close(self) -> None:
         self._files.close()
 
-    def numbers(self, ranges: PageRanges) -> list[int | None]:
+    @property
+    def count(self) -> int | None:
+        """Its pages. A single picture has none."""
         content = self._content
+        if isinstance(content, Pdf):
+            return content.count
         with reading(self._name):
-            if isinstance(content, Pdf):
-                return [*ranges.within(content.count)]
             is_paged = self._is_file and content.format in ("TIFF", "HEIF")
             count = getattr(content, "n_frames", 1) if is_paged else 1
-            return [*ranges.within(count)] if count > 1 else [None]
+        return count if count > 1 else None
+
+    @property
+    def primary(self) -> int:
+        """The page that it opens at."""
+        return 1 if isinstance(self._content, Pdf) else self._content.tell() + 1
+
+    def numbers(self, ranges: PageRanges) -> list[int | None]:
+        count = self.count
+        with reading(self._name):
+            return [None] if count is None else [*ranges.within(count)]
 
     def page(self, number: int | None, resolution: Resolution, with_text: bool) -> Page:
         content = self._content
@@ -120,20 +151,25 @@ class PagedFile:
             with reading(f"page {number} of {self._name}" if number else self._name):
                 if isinstance(content, Pdf):
                     picture = content.render(number or 1, resolution)
-                    layer = content.text(number or 1) if with_text else ""
-                    return Page(self._name, number, picture, layer)
+                    layer = content.layer(number or 1) if with_text else Layer()
+                    return Page(self._name, number, picture, *layer, size=content.size(number or 1))
                 if number:
                     content.seek(number - 1)
-                return Page(self._name, number, finish(content))
+                picture = finish(content)
+                return Page(self._name, number, picture, size=picture.size)
         except (OSError, ValueError) as error:
             return Page(self._name, number, error=str(error))
 
 
 def pages_of(
-    source: Source, ranges: PageRanges, resolution: Resolution, with_text: bool = False
+    source: Source,
+    ranges: PageRanges,
+    resolution: Resolution,
+    with_text: bool = False,
+    passwords: Passwords | None = None,
 ) -> Generator[Page, None, None]:
     try:
-        with closing(PagedFile(source)) as file:
+        with closing(PagedFile(source, passwords)) as file:
             for number in file.numbers(ranges):
                 yield file.page(number, resolution, with_text)
     except (OSError, ValueError) as error:
@@ -141,7 +177,12 @@ def pages_of(
 
 
 def one_page(
-    source: Source, number: int | None, resolution: Resolution, with_text: bool = False
+    source: Source,
+    number: int | None,
+    resolution: Resolution,
+    with_text: bool = False,
+    passwords: Passwords | None = None,
 ) -> Page:
-    with closing(pages_of(source, PageRanges(str(number or 1)), resolution, with_text)) as pages:
+    ranges = PageRanges(str(number or 1))
+    with closing(pages_of(source, ranges, resolution, with_text, passwords)) as pages:
         return replace(next(pages), number=number)

@@ -72,7 +72,7 @@ def is_pdf(file: IO[bytes]) -> bool:
         file.seek(0)
 
 
-def open_image(file: IO[bytes]) -> Image.Image:
+def open_image(file: IO[bytes], most_pixels: int = MAX_PIXELS) -> Image.Image:
     if not (head := file.read(5)):
         raise ValueError("it is empty")
     if head == b"%PDF-":
@@ -81,8 +81,8 @@ def open_image(file: IO[bytes]) -> Image.Image:
         )
     if not (image := _identify(file)):
         raise ValueError("it is not a picture in a known format, or it is damaged")
+    check_size(*image.size, most_pixels)
     if image.format in ("JPEG", "MPO"):
-        check_size(*image.size)
         try:
             image.load()
         except OSError:
@@ -101,10 +101,10 @@ def _identify(file: IO[bytes]) -> Image.Image | None:
         return None
 
 
-def check_size(width: float, height: float) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
+def check_size(width: float, height: float, most_pixels: int = MAX_PIXELS) -> None:
+    if not 0 < width * height <= most_pixels:
         raise ValueError(
-            f"it is {width:.0f} x {height:.0f}, and must have from 1 to {MAX_PIXELS:,} pixels"
+            f"it is {width:.0f} x {height:.0f}, and must have from 1 to {most_pixels:,} pixels"
         )
 
 

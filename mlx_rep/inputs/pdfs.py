@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import IO, Any, NamedTuple
 
@@ -14,6 +14,7 @@ from PIL import Image
 from pypdfium2 import raw
 
 from mlx_rep.inputs.images import check_size, finish
+from mlx_rep.inputs.text_layer import LinkArea, Word, link_areas, visible_words
 
 _LOCK = threading.RLock()  # PDFium may run in one thread at a time, even on different documents.
 # In square points, about A2. A larger page is mostly a scan or photo, saved as if at 72 dpi.
@@ -32,14 +33,20 @@ class Resolution(NamedTuple):
         return self.dpi / 72 * min(math.sqrt(_LARGEST_PAGE / (width * height)), 1)
 
 
+class Layer(NamedTuple):
+    """`text` is all that a page holds, hidden or not. `words` are those that can be seen."""
+
+    text: str = ""
+    words: tuple[Word, ...] = ()
+    links: tuple[LinkArea, ...] = ()
+
+
 class Pdf:
-    def __init__(self, file: IO[bytes]) -> None:
+    """An open PDF. `passwords` are tried in turn."""
+
+    def __init__(self, file: IO[bytes], passwords: Iterable[str | None] = (None,)) -> None:
+        self._pdf = _opened(file, passwords)
         with _LOCK:
-            try:
-                self._pdf = pdfium.PdfDocument(file)
-            except pdfium.PdfiumError as error:
-                cause = "locked with a password" if "password" in str(error).lower() else "damaged"
-                raise ValueError(f"the PDF is {cause}") from error
             self._pdf.init_forms()  # It draws the fields that have a value and no appearance.
             self.count = len(self._pdf)
 
@@ -54,10 +61,16 @@ class Pdf:
             with closing(page.render(scale=scale)) as bitmap:
                 return finish(bitmap.to_pil())
 
-    def text(self, number: int) -> str:
-        with self._page(number) as page, closing(page.get_textpage()) as layer:
+    def size(self, number: int) -> tuple[float, float]:
+        """In points, as it is shown."""
+        with _LOCK:
+            return self._pdf.get_page_size(number - 1)
+
+    def layer(self, number: int) -> Layer:
+        with self._page(number) as page, closing(page.get_textpage()) as text_page:
             # PDFium marks a hyphen that breaks a word across lines.
-            return layer.get_text_range().replace("\ufffe", "").replace("\x02", "")
+            text = text_page.get_text_range().replace("\ufffe", "").replace("\x02", "")
+            return Layer(text, tuple(visible_words(page, text_page)), tuple(link_areas(page)))
 
     @contextmanager
     def _page(self, number: int) -> Iterator[Any]:
@@ -70,6 +83,19 @@ class Pdf:
                 raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
             with closing(self._pdf[number - 1]) as page:
                 yield page
+
+
+def _opened(file: IO[bytes], passwords: Iterable[str | None]) -> Any:
+    tried = -1
+    for tried, password in enumerate(passwords):  # noqa: B007
+        try:
+            with _LOCK:
+                return pdfium.PdfDocument(file, password)
+        except pdfium.PdfiumError as error:
+            if "password" not in str(error).lower():
+                raise ValueError("the PDF is damaged") from error
+    remedy = "the one given is wrong" if tried > 0 else "give it with --password, or password="
+    raise ValueError(f"the PDF is locked with a password: {remedy}")
 
 
 def _has_fields(page: Any, number: int) -> bool:

@@ -67,6 +67,20 @@ class Batch:
         with cpu.tuned():
             return self.rows[0].model.language_model(ids, cache=self._cache, **carried).logits
 
+    def feed_one(self, runner: Runner, tokens: list[int]) -> mx.array:
+        """A wide pass for one row, which the others neither pay for nor are copied for."""
+        self._trim()
+        runner.cache = [layer.extract(self.rows.index(runner)) for layer in self._cache]
+        logits = runner.feed(mx.array(tokens[:1]), tokens[1:])
+        for layer, own in zip(self._cache, runner.cache):
+            # To the other rows these are padding, which the next trim drops.
+            new = (part[:, :, -len(tokens) :] for part in own.state)
+            layer.update_and_fetch(*(mx.repeat(part, len(self.rows), 0) for part in new))
+        runner.cache = []
+        for row in self.rows:
+            self._held[row] += len(tokens)
+        return logits
+
     def _trim(self) -> None:
         """Drop padding and rejected guesses. Only each row's cursor moves, so nothing is copied."""
         surplus = [self._held[runner] - runner.length for runner in self.rows]

@@ -143,7 +143,7 @@ class Runner:
             self.reused = earlier.hand_over(tokens, self._can_chunk)
             self.cache = earlier.cache if self.reused else self.cache
         self._first_logits = self._prefill(len(tokens) - self.reused if self.reused else None)
-        arrays = [part for _, part in tree_flatten(self._state()) if isinstance(part, mx.array)]
+        arrays = [a for a in dict(tree_flatten(self._state())).values() if isinstance(a, mx.array)]
         self.bytes_a_token = sum(array.nbytes for array in arrays) // self.prompt.length
 
     def _prefill(self, count: int | None = None) -> mx.array:

@@ -47,6 +47,17 @@ def page_side(processor: Any) -> int:
     return own if own and _USUAL_PAGE < own <= _LARGEST_PAGE else _USUAL_PAGE
 
 
+def size_seen(processor: Any, arrays: dict[str, Any], given: tuple[int, int]) -> tuple[int, int]:
+    """The width and height of a picture once a processor of Qwen's kind has resized it."""
+    patch = getattr(getattr(processor, "image_processor", None), "patch_size", None)
+    grid = arrays.get("image_grid_thw")
+    if grid is not None and isinstance(patch, int):
+        _, rows, columns = grid[-1].tolist()
+        return columns * patch, rows * patch
+    width, height = (max(round(side / _SHORTEST_SIDE), 1) * _SHORTEST_SIDE for side in given)
+    return width, height
+
+
 def warn_if_unbounded(arrays: dict[str, Any], count: int, size: int) -> None:
     """Many processors scale an image up again, to one fixed size or to tiles of their choosing."""
     named = dict(tree_flatten(dict(arrays))).items()

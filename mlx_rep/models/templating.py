@@ -10,6 +10,7 @@ from jinja2 import TemplateError
 from mlx_rep.inputs.prompts import MARKER, Message, images_in
 from mlx_rep.models import backend
 from mlx_rep.settings import Settings
+from mlx_rep.settings.schemas import described
 
 _LABEL = "Q0Q"
 
@@ -18,6 +19,8 @@ def render(model: Any, processor: Any, messages: list[Message], settings: Settin
     if text := _already_templated(model, processor, messages):
         return text
     messages = [_at_own_markers(model, processor, message) for message in messages]
+    if settings.json_schema and settings.schema_in_prompt:
+        messages = _with_note(messages, described(settings.json_schema))
     _check_nothing_is_lost(model, processor, messages)
     if (thinks := settings.enable_thinking) is None:
         return _apply(model, processor, messages)
@@ -37,6 +40,18 @@ def marks_images(model: Any, processor: Any, messages: list[Message]) -> bool:
 
 def own_marker(processor: Any) -> str:
     return str(getattr(processor, "image_token", None) or "<image>")
+
+
+def _with_note(messages: list[Message], note: str) -> list[Message]:
+    """With this text at the end of the user's last message."""
+    at = max((n for n, m in enumerate(messages) if m.role == "user"), default=len(messages) - 1)
+    parts = list(messages[at].parts)
+    last_text = max((n for n, part in enumerate(parts) if isinstance(part, str)), default=None)
+    if last_text is None:
+        parts.append(note)
+    else:
+        parts[last_text] = f"{parts[last_text]}\n{note}"
+    return [*messages[:at], Message(messages[at].role, parts), *messages[at + 1 :]]
 
 
 def _already_templated(model: Any, processor: Any, messages: list[Message]) -> str | None:

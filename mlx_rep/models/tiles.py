@@ -29,7 +29,7 @@ def with_tiled_tower(model: Any) -> Any:
     if name is None or getattr(model, name, None) is None:
         return model
     tiled = copy.copy(model)
-    tiled[name] = _TiledTower(model[name])
+    setattr(tiled, name, _TiledTower(getattr(model, name)))
     return tiled
 
 
@@ -64,7 +64,11 @@ class _TiledTower:
         places = mx.array([distinct.index(digest) for digest in digests])
 
         def joined(*parts: Any) -> Any:
-            return mx.concatenate(list(parts))[places] if parts[0] is not None else None
+            if parts[0] is None:
+                return None
+            # Some towers give a row for each tile, and some a row for each of its tokens.
+            whole = mx.concatenate(list(parts))
+            return mx.flatten(mx.unflatten(whole, 0, (len(distinct), -1))[places], 0, 1)
 
         return tree_map(joined, *outputs)
 

@@ -77,6 +77,14 @@ class Spellings:
         return self._made_of[marks]
 
     @cached_property
+    def single_bytes(self) -> dict[int, int]:
+        """For a byte, the token that spells just that."""
+        spelt = self._bytes.items()
+        return {
+            data[0]: token for token, data in spelt if len(data) == 1 and token not in self.added
+        }
+
+    @cached_property
     def newlines(self) -> frozenset[int]:
         return self.containing("\n")
 

@@ -101,6 +101,12 @@ class _Function(Processor):
         return self.function(self._tokens[:], logits[None])  # New handles: it may assign to them.
 
 
+def is_all_ours(processor: LogitProcessor) -> bool:
+    """Whether neither it nor any processor in it is of a caller's own class."""
+    parts = processor.processors if isinstance(processor, Chain) else []
+    return is_ours(processor) and all(map(is_all_ours, parts))
+
+
 def _as_processor(candidate: LogitProcessor | Hook) -> LogitProcessor:
     if not isinstance(candidate, type):
         if isinstance(candidate, LogitProcessor):

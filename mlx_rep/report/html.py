@@ -11,11 +11,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mlx_rep.report.marking import pieces, tags_dimmed
+from mlx_rep.inputs.images import shrink
+from mlx_rep.reading.document import Document, place_of, provenance, worst_first
+from mlx_rep.report.marking import doubts_by_element, pieces, tags_dimmed
 from mlx_rep.result import Comparison, Result
 from mlx_rep.result.display import Fragment, Ring, as_html
-from mlx_rep.result.document import Document, place_of, provenance, worst_first
+from mlx_rep.result.elements import rows_of
 from mlx_rep.settings import FIELDS
+
+_SHOWN = 1200  # Pixels along the longer side of a page.
 
 
 def _data_uri(image: Any) -> str:
@@ -48,6 +52,7 @@ _templates = Environment(
 )
 _templates.filters.update(data_uri=_data_uri, percent=_percent, quoted=repr, place=place_of)
 _templates.filters.update(pieces=pieces, tags_dimmed=tags_dimmed, changed_settings=_changed)
+_templates.filters.update(rows=rows_of, doubts_by_element=doubts_by_element)
 
 
 def in_pieces(value: object) -> Iterator[str]:
@@ -70,7 +75,8 @@ def _document_pieces(document: Document) -> Iterator[str]:
         doubtful=doubtful,
         ordered=doubtful + [page for page in pages if not (page.error or page.doubts)],
         runs=runs,
-        picture=picture,
+        picture=lambda page: (found := picture(page)) and shrink(found, _SHOWN),
+        most_elements=max((len(page.elements or ()) for page in pages), default=0),
         anchor=lambda page: numbers[id(page)],
     )
 

@@ -31,3 +31,19 @@ def tags_dimmed(text: str) -> Markup:
     parts = enumerate(_TAGS.split(text))
     dimmed = Markup('<span class="tag">{}</span>')
     return Markup().join(dimmed.format(part) if odd % 2 else escape(part) for odd, part in parts)
+
+
+def doubts_by_element(result: Result) -> dict[int, list[tuple[int, bool]]]:
+    """For an element's index: the number of each doubt there, and whether it is about its text.
+
+    A doubt about a gap stands before the element that follows, or else after the last.
+    """
+    elements = result.elements or []
+    found: dict[int, list[tuple[int, bool]]] = {}
+    for number, doubt in enumerate(result.doubts, 1):
+        about = [n for n, e in enumerate(elements) if e.start < doubt.end and doubt.start < e.end]
+        about = about if doubt.start < doubt.end else []
+        following = next((n for n, e in enumerate(elements) if e.end > doubt.start), len(elements))
+        for index in about or [following]:
+            found.setdefault(index, []).append((number, bool(about)))
+    return found

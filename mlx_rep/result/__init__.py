@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from mlx_rep.result.display import Drawable
+from mlx_rep.result.elements import Element
+from mlx_rep.result.plain import Plain
 from mlx_rep.result.trace import Trace
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Doubt(Plain):
     """Something about an answer that couldn't be settled, and that a person should look at.
 
-    `kind` is "loop", "repeat" or "length", and from `read` also "unread", "dropped" or
-    "text-layer". `text[start:end]` is the place. `box`, where it is known, is the left, top, right
-    and bottom on the page as it was given, in fractions of its width and height.
+    `kind` is "loop", "repeat", "length" or "field", and from `read` also "unread", "dropped",
+    "text-layer" or "markup". `text[start:end]` is the place. `box`, where it is known, is the left,
+    top, right and bottom on the page as it was given, in fractions of its width and height.
     """
 
     kind: str
@@ -48,8 +51,25 @@ class Result(Drawable):
     page: int | None = None
     error: str | None = None
     doubts: list[Doubt] = field(default_factory=list, hash=False)
-    markdown: str | None = field(default=None, repr=False)  # Only `read` gives it.
+    # Only `read` gives these four.
+    markdown: str | None = field(default=None, repr=False)
+    elements: list[Element] | None = field(default=None, repr=False, hash=False)
+    page_size: tuple[float, float] | None = field(default=None, repr=False)
+    rotation: int = field(default=0, repr=False)
     trace: Trace | None = field(default=None, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field and both rates, as values that `json` can write."""
+        fields = {
+            **vars(self),
+            "prompt_tps": self.prompt_tps,
+            "generation_tps": self.generation_tps,
+        }
+        fields["doubts"] = [dict(doubt) for doubt in self.doubts]
+        if self.trace:
+            parts = {name: getattr(self.trace, name) for name in ("prompt", "tokens", "discards")}
+            fields["trace"] = {name: list(map(asdict, part)) for name, part in parts.items()}
+        return fields
 
     @property
     def prompt_tps(self) -> float:

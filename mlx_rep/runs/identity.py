@@ -17,15 +17,14 @@ from mlx_rep.settings import FIELDS, SPEED, Settings, group, were_set
 
 Identity: TypeAlias = dict[str, Any]
 
-_CHANGES_NO_TEXT = ("trace", "prefill_step_size", *group(SPEED))
+_CHANGES_NO_TEXT = ("trace", "field_confidence", "prefill_step_size", *group(SPEED))
 
 
 def identify(
     origin: Origin, prompt: Prompt | None, dpi: int | None, settings: Settings, **more: Any
 ) -> Identity:
     """As much as is known before the model is loaded."""
-    values = {name: getattr(settings, name) for name in FIELDS if name not in _CHANGES_NO_TEXT}
-    values["logit_bias"] = {str(token): str(bias) for token, bias in settings.logit_bias}
+    values = _values(settings)
     if more.get("task") == "read" and not were_set(settings, "max_tokens"):
         values["max_tokens"] = None
     model = asdict(origin) | {"adapter_path": _located(origin.adapter_path)}
@@ -34,12 +33,30 @@ def identify(
 
 
 def difference(theirs: Identity, ours: Identity) -> str | None:
-    """What one of them doesn't name, such as a setting that was added later, is not compared."""
+    """The first thing in which a run differs from an earlier one, if there is any."""
     theirs, ours = ({"task": "each"} | run["settings"] | run for run in (theirs, ours))
+    theirs = _as_before_it_existed(ours) | theirs
     for name, value in ours.items():
-        if name != "settings" and theirs.get(name, value) != value:
+        is_idle = name == "schema_in_prompt" and not ours["json_schema"]
+        if name != "settings" and not is_idle and theirs.get(name, value) != value:
             return f"{name} {theirs[name]!r}, not {value!r}"
     return None
+
+
+def _as_before_it_existed(ours: Identity) -> Identity:
+    """What a line that doesn't name a setting was made with: what its command gives today."""
+    defaults = _values(Settings())
+    if ours["on_loop"] == "stop" and not ours["loop_horizon"]:
+        defaults["loop_horizon"] = 0  # The caption preset sets both.
+    if ours.get("text_layer") == "off":
+        defaults["text_layer"] = "check"
+    return defaults | {"schema_in_prompt": False, "dialect": None, "second_model": None}
+
+
+def _values(settings: Settings) -> Identity:
+    values = {name: getattr(settings, name) for name in FIELDS if name not in _CHANGES_NO_TEXT}
+    values["logit_bias"] = {str(token): str(bias) for token, bias in settings.logit_bias}
+    return json.loads(json.dumps(values))
 
 
 def _located(name: str | None) -> str | None:

@@ -22,6 +22,8 @@ class _Version:
 
 
 class Ledger:
+    """Holds, for each source, the lines of its latest content."""
+
     def __init__(self) -> None:
         self._sources: dict[str, _Version] = {}
 
@@ -55,6 +57,21 @@ class Ledger:
 
     def has_other_version(self, source: str, sha256: str | None) -> bool:
         return source in self._sources and self._sources[source].sha256 != sha256
+
+    def rename(self, source: str, new: str) -> None:
+        lines = [self.get(source, page) for page in self.pages(source)]
+        del self._sources[source]
+        for line in filter(None, lines):
+            self.add(line | {"source": new})
+
+    def give_a_number(self, source: str, page: int) -> None:
+        """For a HEIC of several pictures, of which older files have one, with no page."""
+        line = self.get(source, None)
+        if line and not line["error"]:
+            self.add(line | {"page": page})
+
+    def first(self, source: str) -> Record | None:
+        return next((self.get(source, page) for page in self.pages(source)), None)
 
     def sources(self) -> list[str]:
         return sorted(self._sources, key=natural)

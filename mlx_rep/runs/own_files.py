@@ -1,59 +1,167 @@
-"""Writing text files beside people's own, without ever taking the place of one of theirs."""
+"""Writing files beside people's own, without ever putting less in the place of more."""
 
 from __future__ import annotations
 
 import hashlib
+import json
 import os
-import unicodedata
+import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
+
+from mlx_rep.result import Result
+from mlx_rep.runs.spellings import folded, is_same_file
+from mlx_rep.runs.wholeness import Wholeness, is_less
+
+_SAME_WORDS = 0.8  # The share of an old file's words that shows a new one to be of its source.
+
+
+class Reading(NamedTuple):
+    """What a file is made from. `is_complete` says that these are all of the source's pages."""
+
+    source: str
+    sha256: str | None
+    pages: Sequence[Result] = ()
+    is_complete: bool = True
 
 
 class OwnFiles:
-    """`register` lists a digest of each file written, so an edited one is no longer ours."""
+    """A file that we wrote is replaced only by a reading of the same source that is as whole.
+
+    `register` has a line for each file written: its digest, so that an edited one is no longer
+    ours, and what it was made from. Earlier releases wrote the digest alone.
+    """
 
     def __init__(self, register: Path, overwrite: bool) -> None:
-        self._register, self._overwrite = register, overwrite
-        self._ours = set(register.read_text().split()) if register.exists() else set()
+        self._register = register
+        self._overwrite = overwrite
+        self._written: dict[str, list[dict[str, Any]]] = {}
+        for line in register.read_text("ascii").splitlines() if register.exists() else ():
+            digest, _, facts = line.partition(" ")
+            with suppress(ValueError):  # A crash may have torn the last line.
+                self._written.setdefault(digest, []).extend([json.loads(facts)] if facts else [])
 
-    def check(self, path: Path) -> None:
-        is_free = self._overwrite or not os.path.lexists(path)
-        if not is_free and _digest(path.name, path.read_bytes()) not in self._ours:
-            raise FileExistsError(f"{path} is not as mlx-rep wrote it; --overwrite replaces it")
+    def is_ours(self, path: Path) -> bool:
+        return path.is_file() and _digest(path.name, path.read_bytes()) in self._written
 
-    def write(self, path: Path, text: str) -> None:
-        data = text.encode(errors="backslashreplace")
-        if path.is_file() and path.read_bytes() == data:
+    def holds(self, path: Path, source: str) -> bool:
+        """Whether the last that we wrote there was a reading of this source."""
+        facts = self._facts(path)
+        return bool(facts and is_same_file(facts["source"], source))
+
+    def check(self, path: Path, reading: Reading, pages: Collection[int | None] = ()) -> None:
+        """Raise what can be known before a reading of these `pages` is made."""
+        if self._overwrite or not os.path.lexists(path):
             return
-        self.check(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._ours.add(digest := _digest(path.name, data))
-        with self._register.open("a") as register:
-            register.write(digest + "\n")
-        draft = path.with_name(f".{digest}.new")
-        draft.write_bytes(data)
-        draft.replace(path)
+        if not self.is_ours(path):
+            raise _refusal(path, "is not as mlx-rep wrote it")
+        if not (facts := self._facts(path)):
+            return
+        is_unchanged = facts["sha256"] == reading.sha256
+        if not is_unchanged and not is_same_file(facts["source"], reading.source):
+            raise _refusal(path, f"holds another file's reading, that of {facts['source']}")
+        lost = [page for page, rank, _ in facts["pages"] if rank and page not in pages]
+        if pages and lost and not reading.is_complete:
+            raise _refusal(path, f"has page {lost[0]}, which this run leaves out")
+
+    def write(self, files: Mapping[Path, bytes], reading: Reading) -> None:
+        """All of these files, or none."""
+        changed = [p for p, data in files.items() if not p.is_file() or p.read_bytes() != data]
+        for path in changed:
+            self.check(path, reading, [page.page for page in reading.pages])
+            if not self._overwrite and path.exists():
+                self._check_is_as_whole(path, files[path], reading)
+        for path, data in files.items():
+            if path in changed or self.is_ours(path):
+                self._note(path, data, reading)
+            if path in changed:
+                replace_file(path, data)
+
+    def _check_is_as_whole(self, path: Path, data: bytes, reading: Reading) -> None:
+        facts = self._facts(path)
+        if not facts:
+            old, new = (set(re.findall(rb"\w+", text)) for text in (path.read_bytes(), data))
+            if len(old & new) < _SAME_WORDS * len(old):
+                raise _refusal(path, "has text that this reading lacks")
+            return
+        pages = {page.page or 1: page for page in reading.pages}
+        has_changed = facts["sha256"] != reading.sha256
+        has_failed = any(page.error for page in reading.pages)
+        for number, *wholeness in facts["pages"]:
+            new_page = pages.get(number or 1)
+            if new_page is None and has_changed and not has_failed:
+                continue  # The file has become shorter.
+            if new_page and has_changed and not new_page.doubts and not new_page.error:
+                continue  # The page itself may have become blank.
+            if is_less(new_page or Result(error="missing"), Wholeness(*wholeness)):
+                raise _refusal(path, f"has more of page {number or 1} than this reading")
+
+    def _facts(self, path: Path) -> dict[str, Any] | None:
+        known = (
+            self._written.get(_digest(path.name, path.read_bytes()), []) if path.is_file() else []
+        )
+        here = [facts for facts in known if folded(facts["path"]) == folded(self._relative(path))]
+        return (here or known)[-1] if known else None
+
+    def _relative(self, path: Path) -> str:
+        return os.path.relpath(path, self._register.parent)
+
+    def _note(self, path: Path, data: bytes, reading: Reading) -> None:
+        pages = [[page.page, *Wholeness.of(page)] for page in reading.pages]
+        facts = {
+            "path": self._relative(path),
+            "source": reading.source,
+            "sha256": reading.sha256,
+            "pages": pages,
+        }
+        known = self._written.setdefault(digest := _digest(path.name, data), [])
+        if known[-1:] != [facts]:
+            known.append(facts)
+            with self._register.open("a") as register:
+                register.write(f"\n{digest} {json.dumps(facts)}\n")
 
 
-def distinct_names(wanted: Mapping[str, Path], suffix: str) -> dict[str, Path]:
-    """`a.png` gives `a.txt`; beside `a.jpg`, `a.png.txt`; and beside another `a.png`, a number."""
-    crowds = Counter(_as_compared(path.with_suffix(suffix)) for path in wanted.values())
-    names, taken = {}, set()
+def replace_file(path: Path, data: bytes) -> None:
+    """In one step, so that a crash leaves the old file or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{_digest(path.name, data)}.new")
+    draft.write_bytes(data)
+    draft.replace(path)
+
+
+def distinct_names(wanted: Mapping[str, Path], suffix: str, files: OwnFiles) -> dict[str, Path]:
+    """`a.png` gives `a.txt`; beside `a.jpg`, `a.png.txt`; and beside another `a.png`, a number.
+
+    A source keeps the name that it has, so that no old file is left beside a new one.
+    """
+    names = {}
     for source, path in wanted.items():
-        is_alone = crowds[_as_compared(path.with_suffix(suffix))] == 1
-        stem, number = path.stem if is_alone else path.name, 1
+        usual = path.with_suffix(suffix), path.with_name(path.name + suffix)
+        numbered = (path.with_name(f"{path.name}-{number}{suffix}") for number in range(2, 10))
+        if held := next((name for name in (*usual, *numbered) if files.holds(name, source)), None):
+            names[source] = held
+    sharers = Counter(folded(path.with_suffix(suffix)) for path in wanted.values())
+    taken = set(map(folded, names.values()))
+    for source, path in wanted.items():
+        if source in names:
+            continue
+        is_alone = sharers[folded(path.with_suffix(suffix))] == 1
+        stem = path.stem if is_alone else path.name
         name = path.with_name(stem + suffix)
-        while _as_compared(name) in taken or (not is_alone and crowds[_as_compared(name)] == 1):
-            name = path.with_name(f"{stem}-{(number := number + 1)}{suffix}")
+        number = 1
+        while folded(name) in taken or (not is_alone and sharers[folded(name)] == 1):
+            number += 1
+            name = path.with_name(f"{stem}-{number}{suffix}")
         names[source] = name
-        taken.add(_as_compared(name))
+        taken.add(folded(name))
     return names
 
 
-def _as_compared(path: Path) -> str:
-    """A Mac's disk tells neither cases nor forms of accents apart."""
-    return unicodedata.normalize("NFC", str(path)).casefold()
+def _refusal(path: Path, cause: str) -> FileExistsError:
+    return FileExistsError(f"{path} {cause}; --overwrite replaces it")
 
 
 def _digest(name: str, data: bytes) -> str:

@@ -11,16 +11,29 @@ from typing import NamedTuple
 
 from mlx_rep.inputs.documents import PagedFile, PageRanges, expand, natural
 from mlx_rep.inputs.images import reading
+from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.sources import Source, as_path, describe
+from mlx_rep.runs.records import Record
+
+_DATALESS = 0x40000000  # macOS's flag for a file whose content is only in the cloud.
 
 
 class Survey(NamedTuple):
-    """A file as it is now. `sha256` is None if its bytes can't be read."""
+    """A file as it is now. `sha256` is None if its bytes can't be read, and `error` says why it
+    can't be opened.
+
+    `primary` is the picture that a program which knows no pages would see. `stamp` is the file's
+    size and times, by which it is known again without being read.
+    """
 
     sha256: str | None
-    pages: list[int | None]
+    page_count: int | None = None
     error: str | None = None
-    opens: bool = True
+    primary: int = 1
+    stamp: list[int] | None = None
+
+    def pages(self, ranges: PageRanges) -> list[int | None]:
+        return [*ranges.within(self.page_count)] if self.page_count else [None]
 
 
 def files_in(given: Iterable[Source], skip: Callable[[Path], object] = lambda _: None) -> list[str]:
@@ -38,20 +51,27 @@ def files_in(given: Iterable[Source], skip: Callable[[Path], object] = lambda _:
     return sorted(found, key=natural)
 
 
-def survey(source: str, ranges: PageRanges) -> Survey:
-    sha256, opens = None, False
+def survey(source: str, earlier: Record | None, passwords: Passwords | None = None) -> Survey:
+    """A file that is as an `earlier` line found it is not read: iCloud would download it."""
+    sha256 = None
     try:
         with reading(source):
+            status = Path(source).stat()
+            stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+            # Moving a file's content to the cloud changes the last of those.
+            compared = 2 if getattr(status, "st_flags", 0) & _DATALESS else 3
+            known = earlier.get("file", {}) if earlier and not earlier["error"] else {}
+            if earlier and (known.get("stamp") or [])[:compared] == stamp[:compared]:
+                return Survey(earlier["sha256"], known["pages"], stamp=known["stamp"])
             sha256 = _digest(Path(source))
-        with closing(PagedFile(source)) as file:
-            opens = True
-            return Survey(sha256, file.numbers(ranges))
+        with closing(PagedFile(source, passwords)) as file:
+            return Survey(sha256, file.count, primary=file.primary, stamp=stamp)
     except (OSError, ValueError) as error:
-        return Survey(sha256, [None], str(error), opens)
+        return Survey(sha256, error=str(error))
 
 
 def _digest(path: Path) -> str:
-    if path.exists() and not path.is_file():
+    if not path.is_file():
         raise ValueError("it is not an ordinary file, or a folder that can be listed")
     digest = hashlib.sha256()
     with path.open("rb") as file:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from mlx_rep.inputs.text_files import decode
+from mlx_rep.reading import dialects
+from mlx_rep.reading.export.markdown import with_markdown
 from mlx_rep.result import Doubt, Result
+from mlx_rep.result.elements import Element, element_from
 from mlx_rep.runs.identity import Identity
 
 FORMAT = 1
@@ -24,21 +27,50 @@ _FROM_RESULT = {
 _REQUIRED = {**_FROM_RESULT, "sha256": (str, _NOTHING), "run": (dict,)}
 
 
-def make(result: Result, sha256: str | None, run: Identity) -> Record:
+def make(result: Result, sha256: str | None, run: Identity, file: Record | None = None) -> Record:
     return {
         "format": FORMAT,
         **{name: getattr(result, name) for name in _FROM_RESULT},
-        "doubts": list(map(asdict, result.doubts)),
-        **({} if result.markdown is None else {"markdown": result.markdown}),
+        "doubts": [dict(doubt) for doubt in result.doubts],
+        **_of_a_reading(result),
         "sha256": sha256,
+        **({"file": file} if file else {}),
         "run": run,
     }
 
 
-def as_result(record: Record) -> Result:
-    """It has no tokens, which a line doesn't keep."""
-    fields = {name: record[name] for name in _FROM_RESULT}
-    return Result(**fields, doubts=_doubts(record), markdown=record.get("markdown"))
+def _of_a_reading(result: Result) -> Record:
+    if result.elements is None:
+        return {}
+    blank = Element("")
+    elements = [{k: v for k, v in e.items() if v != blank[k]} for e in result.elements]
+    return {"markdown": result.markdown, "elements": elements} | {
+        "page_size": result.page_size,
+        "rotation": result.rotation,
+    }
+
+
+def as_result(record: Record, as_a_reading: bool = False) -> Result:
+    """It has no tokens, which a line doesn't keep.
+
+    A line of `read` with no elements is parsed from its text. With `as_a_reading`, so is any.
+    """
+    size = record.get("page_size")
+    result = Result(
+        **{name: record[name] for name in _FROM_RESULT},
+        doubts=open_doubts(record),
+        page_size=size and tuple(size),
+        rotation=record.get("rotation", 0),
+    )
+    if "elements" in record:
+        return replace(result, elements=_elements(record), markdown=record.get("markdown"))
+    if not record["error"] and (as_a_reading or "markdown" in record):
+        return with_markdown(replace(result, elements=dialects.parse(record["text"])))
+    return result
+
+
+def _elements(record: Record) -> list[Element]:
+    return [element_from(stored) for stored in record.get("elements", ())]
 
 
 def first_run(record: Record) -> Identity:
@@ -47,7 +79,61 @@ def first_run(record: Record) -> Identity:
 
 
 def is_doubtful(record: Record) -> bool:
-    return bool(record["error"] or _doubts(record))
+    return "review" not in record and bool(record["error"] or _doubts(record))
+
+
+def open_doubts(record: Record) -> list[Doubt]:
+    """Its doubts, unless a person has looked at it."""
+    return [] if "review" in record else _doubts(record)
+
+
+def is_of_a_reading(record: Record) -> bool:
+    return "read" in (record["run"].get("task"), first_run(record).get("task"))
+
+
+def text_of(record: Record) -> str:
+    """A reading's Markdown, and any other answer as it is."""
+    markdown = record.get("markdown") if "elements" in record else None
+    if markdown is None and is_of_a_reading(record):
+        markdown = as_result(record, as_a_reading=True).markdown
+    return (record["text"] if markdown is None else markdown).strip()
+
+
+def fields_of(record: Record) -> Any:
+    """The value of an answer under a schema. None for any other, and for one that is broken."""
+    try:
+        return json.loads(record["text"]) if record["run"]["settings"].get("json_schema") else None
+    except ValueError:
+        return None
+
+
+def was_redone(record: Record, run: Identity) -> bool:
+    """Whether this run has tried the page again already, whichever answer then stood."""
+    tries = [other["run"] for other in record.get("other_answers", ()) if other.get("was_less")]
+    return run in tries or ("first_run" in record and record["run"] == run)
+
+
+def replacing(old: Record, new: Record) -> Record:
+    """The new line, in which the old answer stays."""
+    others = [*old.get("other_answers", ()), *([] if old["error"] else [_answer_of(old)])]
+    return new | {"first_run": first_run(old)} | ({"other_answers": others} if others else {})
+
+
+def outlasting(old: Record, new: Record) -> Record:
+    """The old line, with a note of the new answer that was less whole."""
+    tried = _answer_of(new) | {"was_less": True}
+    return old | {"other_answers": [*old.get("other_answers", ()), tried]}
+
+
+def for_a_copy(twin: Record, source: str, file: Record | None) -> Record:
+    """The line for a file with the very same bytes."""
+    line = {name: value for name, value in twin.items() if name not in ("other_answers", "file")}
+    return line | {"source": source} | ({"file": file} if file else {})
+
+
+def _answer_of(record: Record) -> Record:
+    names = ("text", "markdown", "finish_reason", "doubts", "review", "run")
+    return {name: record[name] for name in names if name in record}
 
 
 def parse(data: bytes) -> Iterator[tuple[int, Record]]:
@@ -73,12 +159,13 @@ def _fault(record: Any) -> str | None:
         if record["format"] > FORMAT:
             return f"has format {record['format']}, which needs a newer mlx_rep"
         _doubts(record)
+        _elements(record)
         is_sound = (
             record["format"] == FORMAT
             and all(isinstance(record[name], types) for name, types in _REQUIRED.items())
             and all(isinstance(run["settings"], dict) for run in (record["run"], first_run(record)))
         )
-    except (TypeError, KeyError):
+    except (TypeError, KeyError, AttributeError):
         is_sound = False
     return None if is_sound else "is not a result"
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from mlx_rep.runs import records
 from mlx_rep.runs.identity import Identity, difference
@@ -23,6 +26,9 @@ _MEANT = {
     ".html": "for a report, use --report",
 }
 _STREAMS = ("/dev/std", "/dev/fd/", "/proc/")
+_NO_LOCKS = {errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS}
+# The results files that each thread of this process has open.
+_open_files: WeakValueDictionary[tuple[int, Path], ResultsFile] = WeakValueDictionary()
 
 
 class ResultsFile:
@@ -41,8 +47,13 @@ class ResultsFile:
         self.ledger = Ledger()
         self._runs: list[tuple[int, Identity]] = []  # Each distinct run, with its first line.
         self._written: set[tuple[str, int | None]] = set()
+        self._was_taken_over = False
+        # An interrupted notebook cell leaves its run open. To run the cell again is to end that.
+        if earlier := _open_files.pop((threading.get_ident(), self._path), None):
+            earlier.give_way()
         with self._writing():
             self._file = self._lock(self._path)
+        _open_files[threading.get_ident(), self._path] = self
         try:
             for number, record in self._read():
                 self.ledger.add(record)
@@ -54,6 +65,15 @@ class ResultsFile:
 
     def close(self) -> None:
         self._file.close()
+
+    def give_way(self) -> None:
+        self._was_taken_over = True
+        self.close()
+
+    @property
+    def runs(self) -> list[Identity]:
+        """Those that began the file's lines."""
+        return [run for _, run in self._runs]
 
     def require(self, run: Identity) -> None:
         """Refuse to go on with a file that another run began."""
@@ -84,6 +104,8 @@ class ResultsFile:
             self._rewrite()
 
     def _is_untouched(self) -> bool:
+        if self._was_taken_over:
+            raise ValueError(f"{self._name} has been taken over by a later run")
         return self._path.exists() and _stamp(self._path.stat()) == self._stamp
 
     def _follow(self) -> None:
@@ -143,7 +165,7 @@ class ResultsFile:
     def _lock(self, path: Path) -> FileIO:
         file = FileIO(path, "a+")
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock_if_possible(file)
             # Another run may have renamed a new file into place since we opened this one.
             if os.path.samestat(os.fstat(file.fileno()), path.stat()):
                 return file
@@ -151,6 +173,17 @@ class ResultsFile:
             pass
         file.close()
         raise ValueError(f"{self._name} is in use by another run")
+
+    def _lock_if_possible(self, file: FileIO) -> None:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            message = (
+                f"the volume of {self._name} has no locks, so start no second run on that file"
+            )
+            warnings.warn(message, stacklevel=1)
 
     def _refusal(self, cause: object) -> ValueError:
         return ValueError(f"will not resume {self._name}: {cause}; choose another --output")
@@ -176,7 +209,15 @@ def _append(file: FileIO, lines: Iterable[bytes]) -> None:
         for data in lines:
             while data:
                 data = data[file.write(data) :]
-        os.fsync(file.fileno())
+        _sync(file)
     except OSError:
         file.truncate(size)
         raise
+
+
+def _sync(file: FileIO) -> None:
+    """On a Mac, `fsync` leaves the data in the drive's own cache. Some volumes offer no more."""
+    try:
+        fcntl.fcntl(file, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined, unused-ignore]
+    except (AttributeError, OSError):
+        os.fsync(file.fileno())

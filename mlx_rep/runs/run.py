@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,23 +16,18 @@ from mlx_rep.inputs.sources import Source
 from mlx_rep.models.origin import Origin, fingerprint
 from mlx_rep.result import Result
 from mlx_rep.runs import records
-from mlx_rep.runs.identity import Identity
+from mlx_rep.runs.choosing import DOUBTFUL, named, redo_names
 from mlx_rep.runs.ledger import Ledger
-from mlx_rep.runs.planning import Survey, files_in, survey
+from mlx_rep.runs.plan import Job, Plan, Redo
+from mlx_rep.runs.planning import files_in, survey
 from mlx_rep.runs.ranks import Ranks
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.results_file import ResultsFile
+from mlx_rep.runs.skipped import Skipped
+from mlx_rep.runs.spellings import earlier_spellings
+from mlx_rep.runs.wholeness import Wholeness, is_less
 from mlx_rep.runs.work import Order, Work
-from mlx_rep.settings.kinds import Choice
-
-REDO = Choice(("doubtful",))
-
-
-class Job(NamedTuple):
-    source: str
-    page: int | None
-    sha256: str | None
-    error: str | None = None
+from mlx_rep.settings import were_set
 
 
 class Outcome(NamedTuple):
@@ -42,7 +38,10 @@ class Outcome(NamedTuple):
 
 
 class Run:
-    """It checks all that it can at once, so that a mistake shows before a model is loaded."""
+    """It checks all that it can at once, so that a mistake shows before a model is loaded.
+
+    `sources` has, for each file's name in the results, its path as it was given this time.
+    """
 
     def __init__(
         self,
@@ -50,40 +49,63 @@ class Run:
         origin: Origin,
         inputs: Iterable[Source],
         output: str | os.PathLike[str] | None,
-        redo: str | None = None,
+        redo: str | Iterable[str] | None = None,
     ) -> None:
-        self._order, self._identity, self._ranks = order, order.identity(origin), Ranks()
-        self.is_leading, self._is_redo = self._ranks.rank == 0, redo is not None
-        if redo is not None and REDO.check("redo", redo) and not (output and Path(output).exists()):
+        self._ranks = Ranks()
+        self.is_leading = self._ranks.rank == 0
+        names = None if redo is None else redo_names(redo)
+        if names and not (output and Path(output).expanduser().exists()):
             raise ValueError("redo needs the results file of an earlier run as its output")
         self.skipped: list[Path] = []
-        self.sources = files_in(inputs, self.skipped.append) if self.is_leading else []
+        given = files_in(inputs, self.skipped.append) if self.is_leading else []
+        self._output = output
         self._file = ResultsFile(output) if output is not None and self.is_leading else None
         self._ledger = self._file.ledger if self._file else Ledger()
-        self.pages: list[Job] = []
-        self.to_do: list[tuple[int, Job]] = []  # With their places in `pages`.
-        self._require_same_run()
+        with self._closed_on_error():
+            self.sources = self._as_the_results_spell(given)
+            self._redo = self._chosen(names) if names else None
+            self.order = self._as_it_was_begun(order)
+            self._identity = self.order.identity(origin)
+            self.plan = Plan(self._ledger, self._identity, order.ranges, self._redo)
+            self._require_same_run()
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
-    def plan(self, work: Work) -> None:
-        self._identity |= fingerprint(work.model.network)
-        self._require_same_run()
-        for source in self.sources:
-            self._plan_file(source, survey(source, self._order.ranges))
-        if self._file:
-            self._file.tidy()
-        self.to_do = [(place, Job(*job)) for place, job in self._ranks.exchange(self.to_do)[0]]
+    def make_plan(self, work: Work) -> None:
+        with self._closed_on_error():
+            self._identity |= fingerprint(work.model.network)
+            self._require_same_run()
+            for source in self.sources:
+                earlier = self._ledger.first(source)
+                self.plan.add(source, survey(source, earlier, self.order.passwords))
+            self.plan.find_twins()
+            if self._file and self._output:
+                self._file.tidy()
+                Skipped(self._output).update(self.skipped, list(self.sources.values()))
+            to_do = self._ranks.exchange(self.plan.to_do)[0]
+            self.plan.to_do = [(place, Job(*job)) for place, job in to_do]
 
     def outcomes(self, work: Work, on_finished: Callable[[Result], object]) -> Iterator[Outcome]:
         """Every page in order, earlier ones included. Each is saved as soon as it is finished."""
+        plan = self.plan
         with closing(self):
-            redone = {place for place, _ in self.to_do}
+            to_do = {place for place, _ in plan.to_do}
+            originals: dict[tuple[str, int | None], Outcome | None]
+            originals = dict.fromkeys(job[:2] for job in plan.twins.values())
             fresh = in_order(self._finished(work, on_finished))
-            for place, job in enumerate(self.pages):
-                yield next(fresh) if place in redone else self._kept(job)
+            for place, job in enumerate(plan.pages):
+                if place in to_do:
+                    outcome = next(fresh)
+                elif twin := plan.twins.get(place):
+                    outcome = self._copied(originals[twin[:2]] or self._kept(twin), job)
+                    on_finished(outcome.result)
+                else:
+                    outcome = self._kept(job)
+                if job[:2] in originals:
+                    originals[job[:2]] = outcome
+                yield outcome
             next(fresh, None)  # Other ranks have no pages, and do all their work here.
             if self._file:
                 self._file.tidy()
@@ -95,83 +117,100 @@ class Run:
             if result.error:
                 warnings.warn(result.error, stacklevel=2)
 
-        self.plan(work)
+        self.make_plan(work)
         return (outcome.result for outcome in self.outcomes(work, warn))
 
-    def _require_same_run(self) -> None:
+    @contextmanager
+    def _closed_on_error(self) -> Iterator[None]:
         try:
-            if self._file and not self._is_redo:
-                self._file.require(self._identity)
-        except ValueError:
+            yield
+        except BaseException:
             self.close()
             raise
 
-    def _plan_file(self, source: str, now: Survey) -> None:
-        ledger = self._ledger
-        earlier = [ledger.get(source, page) for page in ledger.pages(source)]
-        is_read = any(record and not record["error"] for record in earlier)
-        has_changed = ledger.has_other_version(source, now.sha256)
-        if is_read and (now.sha256 is None or (has_changed and self._is_redo)):
-            cause = now.error or f"{source} has changed, and a redo reads no new file"
-            warnings.warn(f"{cause}; its earlier results are kept", stacklevel=2)
-            self.pages += [Job(source, page, None) for page in ledger.pages(source)]
-            return
-        whole = ledger.get(source, None)
-        if now.opens and not self._is_redo:
-            ledger.forget_other_versions(source, now.sha256)
-        for page in now.pages:
-            record, job = ledger.get(source, page), Job(source, page, now.sha256, now.error)
-            if self._is_wanted(record or whole, has_changed):
-                self.to_do.append((len(self.pages), job))
-            elif not record:
-                continue
-            self.pages.append(job)
+    def _as_the_results_spell(self, given: list[str]) -> dict[str, str]:
+        """A spelling that no longer leads to its file gives way to the new one."""
+        spellings = earlier_spellings(self._ledger.sources(), given)
+        for path, earlier in list(spellings.items()):
+            if not os.path.lexists(earlier):
+                self._ledger.rename(earlier, path)
+                del spellings[path]
+        return {spellings.get(path, path): path for path in given}
 
-    def _is_wanted(self, record: Record | None, has_changed: bool) -> bool:
-        if not self._is_redo:
-            return not record or bool(record["error"]) or has_changed
-        if not record or not records.is_doubtful(record):
-            return False
-        is_redone = "first_run" in record and record["run"] == self._identity
-        return bool(record["error"]) or not is_redone
+    def _chosen(self, names: tuple[str, ...]) -> Redo:
+        files = [name for name in names if name != DOUBTFUL and self.is_leading]
+        known = [source for source in self.sources if self._ledger.first(source)]
+        return Redo(DOUBTFUL in names, named(known, files))
+
+    def _as_it_was_begun(self, order: Order) -> Order:
+        """A run whose prompt didn't have its schema goes on without it."""
+        runs = self._file.runs if self._file and not self._redo else []
+        lacks_it = any(
+            run["settings"].get("json_schema") and not run["settings"].get("schema_in_prompt")
+            for run in runs
+        )
+        if self._ranks.exchange(lacks_it)[0] and not were_set(order.settings, "schema_in_prompt"):
+            return replace(order, settings=order.settings.replace(schema_in_prompt=False))
+        return order
+
+    def _require_same_run(self) -> None:
+        if self._file and not self._redo:
+            self._file.require(self._identity)
 
     def _finished(
         self, work: Work, on_finished: Callable[[Result], object]
     ) -> Iterator[tuple[int, Outcome]]:
         rank, size = self._ranks.rank, self._ranks.size
-        mine = [job for _, job in self.to_do[rank::size]]
+        mine = [job for _, job in self.plan.to_do[rank::size]]
         results = work.finished(self._page(job, work) for job in mine)
-        first_runs = self._first_runs()
-        for _ in range(0, len(self.to_do), size):
+        for _ in range(0, len(self.plan.to_do), size):
             number, result = next(results, (0, None))
-            made = result and records.make(result, mine[number].sha256, self._identity)
+            job = mine[number] if result else None
+            made = result and job and records.make(result, job.sha256, self._identity, job.file)
             for sender, (index, record) in enumerate(self._ranks.exchange([number, made])):
                 if record and self.is_leading:
-                    if first_run := first_runs.get(record["source"]):
-                        record["first_run"] = first_run
                     own = result if result and sender == rank else records.as_result(record)
                     outcome = self._saved(Outcome(own, record))
                     on_finished(own)
                     yield index * size + sender, outcome
 
-    def _first_runs(self) -> dict[str, Identity]:
-        redone = self._ledger if self._is_redo else ()
-        return {record["source"]: records.first_run(record) for record in redone}
-
     def _saved(self, outcome: Outcome) -> Outcome:
+        """Save it, and give what then stands. A redo never puts less in place of more."""
         record = outcome.record
-        if not self._file or self._file.append(record):
+        source, page = record["source"], record["page"]
+        earlier = self._redo and (self._ledger.get(source, page) or self._ledger.first(source))
+        if earlier and earlier["page"] == page and not record["error"]:
+            old = self._as_outcome(earlier)
+            if is_less(outcome.result, Wholeness.of(old.result)):
+                message = f"{source} came out empty or cut, so its earlier result is kept"
+                warnings.warn(message, stacklevel=2)
+                outcome = Outcome(old.result, records.outlasting(earlier, record))
+            else:
+                outcome = Outcome(outcome.result, records.replacing(earlier, record))
+        elif earlier:
+            outcome = Outcome(outcome.result, record | {"first_run": records.first_run(earlier)})
+        if not self._file or self._file.append(outcome.record):
             return outcome
-        warnings.warn(f"{record['source']} failed, so its earlier result is kept", stacklevel=2)
-        earlier = self._is_redo and self._ledger.get(record["source"], record["page"])
-        return Outcome(records.as_result(earlier), earlier) if earlier else outcome
+        warnings.warn(f"{source} failed, so its earlier result is kept", stacklevel=2)
+        kept = self._redo and self._ledger.get(source, page)
+        return self._as_outcome(kept) if kept else outcome
+
+    def _copied(self, twin: Outcome, job: Job) -> Outcome:
+        record = records.for_a_copy(twin.record, job.source, job.file)
+        return self._saved(Outcome(replace(twin.result, source=job.source), record))
 
     def _kept(self, job: Job) -> Outcome:
-        record = self._ledger.get(job.source, job.page)
-        assert record
-        return Outcome(records.as_result(record), record)
+        """A page that no run has read is marked in its place, and not saved."""
+        if record := self._ledger.get(job.source, job.page):
+            return self._as_outcome(record)
+        unread = Result(source=job.source, page=job.page, error=job.error)
+        return Outcome(unread, records.make(unread, job.sha256, self._identity))
+
+    def _as_outcome(self, record: Record) -> Outcome:
+        return Outcome(records.as_result(record, as_a_reading=bool(self.order.reading)), record)
 
     def _page(self, job: Job, work: Work) -> Page:
         if job.error:
             return Page(job.source, job.page, error=job.error)
-        return one_page(job.source, job.page, work.resolution, bool(self._order.reading))
+        is_reading = bool(self.order.reading)
+        return one_page(job.source, job.page, work.resolution, is_reading, self.order.passwords)

@@ -5,29 +5,27 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
 from PIL import Image
 
 from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.guarded import ask
-from mlx_rep.engine.request import ROWS, Request
+from mlx_rep.engine.request import Request
 from mlx_rep.engine.tasks import Task, in_order, run_each
 from mlx_rep.inputs.documents import Page, PageRanges, expand, pages_of
 from mlx_rep.inputs.images import shrink
+from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
 from mlx_rep.models.sizing import page_side
-from mlx_rep.reading.page import PageReader
+from mlx_rep.reading.options import Options
+from mlx_rep.reading.reader import Reader
 from mlx_rep.result import Result
 from mlx_rep.runs.identity import Identity, identify
 from mlx_rep.settings import Settings
-
-
-class Reading(NamedTuple):
-    check_page: bool
 
 
 @dataclass(frozen=True)
@@ -38,33 +36,56 @@ class Order:
     settings: Settings
     ranges: PageRanges
     dpi: int | None
-    reading: Reading | None = None
+    reading: Options | None = None
     processors: Processors | None = None
     sampler: SampleFunction | None = None
     predicted: str | None = None  # For every page: the drafter finds its place in it.
+    second_model: Origin | None = None
+    passwords: Passwords | None = None
 
     def identity(self, origin: Origin) -> Identity:
-        more = {"task": "read", **self.reading._asdict()} if self.reading else {}
+        more: dict[str, Any] = {}
+        if self.reading:
+            more = {"task": "read", **vars(self.reading)}
+            more["text_layer"] = self.reading.text_layer or (
+                "use" if self.reading.check_page else None
+            )
+            more["second_model"] = self.second_model and self.second_model.name
         own = [*(self.processors or ()), *filter(None, [self.sampler])]
         more["callers_code"] = [getattr(f, "__name__", type(f).__name__) for f in own]
         return identify(origin, self.prompt, self.dpi, self.settings, **more)
 
 
 class Work:
-    def __init__(self, order: Order, model: Model) -> None:
+    """An order with its loaded models, ready for pages."""
+
+    def __init__(self, order: Order, model: Model, second: Model | None = None) -> None:
         self.order, self.model = order, model
         self._request = Request(
             model, order.settings, order.processors, order.sampler, order.predicted
         )
-        self._reader = order.reading and PageReader(self._request, order.prompt, *order.reading)
-        self._prompt = self._reader.prompt if self._reader else order.prompt or ""
+        self._rows = self._request.rows()
+        self._request = replace(self._request, is_for_a_batch=self._rows > 1)
         self.resolution = Resolution(order.dpi, page_side(model.processor))
+        settings = order.settings
+        self._keeps_size = bool(order.dpi or settings.max_image_size or settings.resize_shape)
+        self._reader = None
         # A fault in the prompt or the settings should raise now, not fail every input.
-        ask(self._request, self._prompt, Image.new("RGB", (512, 32)))
+        if order.reading:
+            # Settings such as token ids belong to the first model.
+            other = Request(second, Settings("ocr", draft=settings.draft)) if second else None
+            self._reader = Reader(
+                self._request, order.prompt, order.reading, other, self._keeps_size
+            )
+            self._reader.try_prompt()
+        else:
+            ask(self._request, order.prompt or "", Image.new("RGB", (512, 32)))
 
-    def finished(self, pages: Iterable[Page], rows: int = ROWS) -> Iterator[tuple[int, Result]]:
+    def finished(
+        self, pages: Iterable[Page], one_at_a_time: bool = False
+    ) -> Iterator[tuple[int, Result]]:
         """Each page's number in `pages` and its result, as they come."""
-        rows = self._request.rows(rows)
+        rows = 1 if one_at_a_time and not self.order.settings.batch_size else self._rows
         for number, page, result in run_each(self.model.network, self._task, pages, rows):
             yield number, replace(result, source=page.source, page=page.number)
 
@@ -73,10 +94,14 @@ class Work:
         sources, wants_text = as_sources(images), bool(self._reader)
         files = (file for given in sources for file in expand(given))
         pages = (
-            p for f in files for p in pages_of(f, self.order.ranges, self.resolution, wants_text)
+            p
+            for f in files
+            for p in pages_of(
+                f, self.order.ranges, self.resolution, wants_text, self.order.passwords
+            )
         )
         # An iterator's next image may not exist until the last one has been answered.
-        for result in in_order(self.finished(pages, 1 if isinstance(sources, Iterator) else ROWS)):
+        for result in in_order(self.finished(pages, isinstance(sources, Iterator))):
             if result.error:
                 warnings.warn(result.error, stacklevel=2)
             yield result
@@ -85,14 +110,15 @@ class Work:
         if not page.picture:
             return Result(error=page.error)
         if self._reader:
-            return (yield from self._reader.read(self._page_sized(page.picture), page.text_layer))
-        yield (answer := ask(self._request.afresh(), self._prompt, page.picture))
+            return (
+                yield from self._reader.read(replace(page, picture=self._page_sized(page.picture)))
+            )
+        yield (answer := ask(self._request.afresh(), self.order.prompt or "", page.picture))
         return answer.result()
 
     def _page_sized(self, picture: Image.Image) -> Image.Image:
         """A photo gets the size that a PDF's page is drawn at, unless the caller has set one."""
-        settings = self.order.settings
-        if self.order.dpi or settings.max_image_size or settings.resize_shape:
+        if self._keeps_size:
             return picture
         # PDFium rounds a side up, and its picture is better left as it is.
         is_too_large = max(picture.size) > self.resolution.long_side + 1

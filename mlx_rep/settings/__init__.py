@@ -149,6 +149,12 @@ class Settings:
     json_schema: str | None = _field(
         BANS, None, Schema(), "A JSON schema that the answer must follow."
     )
+    schema_in_prompt: bool = _field(
+        BANS, True, Switch(), "Whether the prompt lists the schema's fields and descriptions."
+    )
+    field_confidence: float = _field(
+        BANS, 0.0, _SHARE, "Doubt a schema's choice, flag or number that is less likely; 0 is off."
+    )
 
     temperature: float = _field(SAMPLING, 0.0, Number(0), "0 takes the most likely token.")
     top_n_sigma: float = _field(
@@ -204,7 +210,7 @@ class Settings:
         SPEED,
         "auto",
         Choice(("auto", "off")),
-        "Check several guessed tokens in each pass. It changes no token.",
+        "Check several guessed tokens in each pass. The model still chooses each.",
     )
     batch_size: int | None = _field(
         SPEED, None, Integer(1), "How many inputs of a run share a pass; none is up to 8."

@@ -14,7 +14,9 @@ def cli(folder, capsys, monkeypatch):
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(stdin)))
         capsys.readouterr()
         name, model = flags[:1] == ("read",), ["--model", folder, "--max-tokens", "5"]
-        has_model = flags[:1] not in (("review",), ("export",), ("samples",))
+        has_model = flags[:1] not in [
+            (n,) for n in ("review", "accept", "correct", "export", "samples")
+        ]
         status = main(list(map(str, [*flags[:name], *model * has_model, *flags[name:]])))
         return status, *capsys.readouterr()
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import mlx_rep
 from mlx_rep import RepetitionContext, Sampler
+from mlx_rep.engine.answer import Proposal
 from mlx_rep.engine.loop import Engine, run_alone
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.models import families, memory
@@ -216,3 +217,43 @@ def test_a_batch_grows_while_a_row_fits_in_what_is_free(vlm, monkeypatch, recwar
 def test_a_row_needs_room_for_every_row_to_grow_and_be_copied():
     rows = [memory.CacheSize(now=10, expected=100), memory.CacheSize(now=30, expected=200)]
     assert memory.needed_for_a_row(rows) == 10**9 + 2 * (100 + 200 + 200) - 40
+
+
+@pytest.mark.parametrize("name", ["idefics3", "qwen2_vl"])
+def test_a_proposal_is_judged_inside_a_batch_as_it_is_alone(name):
+    def proposing(seed):
+        answer = tiny.family(name).answer([RepetitionContext(1.3, 8)], max_tokens=16)
+        answer.opinions = []
+
+        def count_accepted(opinions):
+            answer.opinions += opinions
+            return seed  # Of three tokens: none, some, or all.
+
+        def inspect(_):
+            if len(answer.sequence.tokens) == 3 + seed and not answer.opinions:
+                answer.proposal = Proposal([20, 21, 22], count_accepted)
+
+        answer.inspect = inspect
+        return answer
+
+    alone, together, engine = [*map(proposing, range(4))], [*map(proposing, range(4))], Engine()
+    for one, other in zip(alone, together):
+        list(run_alone(one))
+        engine.add(other)
+    while engine.running:
+        list(engine.step())
+    assert [a.sequence.tokens for a in together] == [a.sequence.tokens for a in alone]
+    assert alone[0].sequence.tokens == list(
+        tiny.family(name).iterator(logits_processors=[RepetitionContext(1.3, 8)], max_tokens=16)
+    )
+    assert together[3].sequence.tokens[6:9] == [20, 21, 22]
+    np.testing.assert_allclose(together[2].opinions, alone[2].opinions, atol=1e-3)
+
+
+def test_a_callers_own_processor_is_the_very_object_that_is_called(vlm):
+    script = tiny.Script(vlm, "one two")
+    list(vlm.generate_each("Hi", [picture(1), picture(2)], logits_processors=[script]))
+    assert script.said[:2] == script.scripts[0]
+    script = tiny.Script(vlm, "three four")
+    vlm.chat(logits_processors=[script]).send("Hi")
+    assert script.said[:2] == script.scripts[0]

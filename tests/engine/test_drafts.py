@@ -160,7 +160,7 @@ def test_drafts_stop_while_guesses_fail(vlm):
     assert sum(sizes[-150:]) < 165
 
 
-def test_state_does_not_pass_from_one_file_to_the_next(vlm):
+def test_in_a_batch_that_is_asked_for_no_state_passes_from_one_file_to_the_next(vlm):
     class Once(Script):
         spent = False
 
@@ -169,7 +169,11 @@ def test_state_does_not_pass_from_one_file_to_the_next(vlm):
             return logits if spent else super().process(logits)
 
     results = vlm.generate_each(
-        "Hi", [picture(), picture()], logits_processors=[Once(vlm, "yes")], max_tokens=1
+        "Hi",
+        [picture(), picture()],
+        logits_processors=[Once(vlm, "yes")],
+        max_tokens=1,
+        batch_size=2,
     )
     assert [result.text for result in results] == ["yes", "yes"]
 

@@ -1,7 +1,8 @@
 import pytest
 from PIL import Image, ImageDraw
 
-from mlx_rep.reading.ink import GRID, Box, Ink
+from mlx_rep.reading.source.ink import GRID, Ink
+from mlx_rep.result.elements import Box
 from tests.reading.sheets import FIRST, scanned, sheet
 from tests.tiny import picture
 
@@ -36,7 +37,8 @@ def test_sideways_pages(page, turns):
 def test_a_box_is_reported_on_the_page_as_it_was_given(turns):
     given = Image.new("L", (GRID, GRID))
     ImageDraw.Draw(given).rectangle((50, 100, 199, 124), 255)
-    assert Box(*given.rotate(90 * turns).getbbox()).as_given(turns) == (0.1, 0.2, 0.4, 0.25)
+    box = Box.scaled(given.rotate(90 * turns).getbbox(), GRID, GRID)
+    assert box.turned(-turns) == pytest.approx((0.1, 0.2, 0.4, 0.25))
 
 
 def test_rules_are_no_writing():

@@ -1,28 +1,22 @@
-import copy
+import json
 
 import pytest
+from docling_core.transforms.chunker import HierarchicalChunker
+from PIL import Image
 
-import mlx_rep
-from mlx_rep.reading.doctags import opening
-from mlx_rep.reading.ink import Ink, covering
+from mlx_rep.models.model import Model
+from mlx_rep.reading.decoding.orientation import ways_up
+from mlx_rep.reading.dialects.doctags import DIALECT
+from mlx_rep.reading.source import Source
+from mlx_rep.reading.source.ink import Ink, covering
+from mlx_rep.result.elements import element_from
 from tests import tiny
 from tests.reading.sheets import FIRST, SECOND, THIRD, doctags, element, scanned, sheet
 
 PAGE = sheet((100, FIRST), (200, SECOND), (300, THIRD))
+PROSE = sheet(*((top, FIRST) for top in range(60, 200, 14)))
 ONE, TWO, THREE = element(100, FIRST), element(200, SECOND), element(300, THIRD)
 ALL = f"{FIRST}\n\n{SECOND}\n\n{THIRD}\n"
-
-
-@pytest.fixture(scope="module")
-def reader(folder):
-    """The tiny model, with the token by which DocTags are recognised."""
-    vlm = mlx_rep.load(folder)
-    vlm.processor.tokenizer = copy.deepcopy(vlm.processor.tokenizer)
-    vlm.processor.tokenizer.add_tokens(["<doctag>"], special_tokens=True)
-    text = tiny.TEXT | {"model_type": "llama", "vocab_size": 49281}
-    language = tiny.build({**tiny.SMALL_IDEFICS, "text_config": text}).language_model
-    vlm.model.language_model, vlm.model.config.text_config.vocab_size = language, 49281
-    return vlm
 
 
 def read(reader, page, *scripts, **options):
@@ -46,9 +40,14 @@ def test_a_blank_page_costs_no_model_call(reader):
 
 def test_a_missed_line_is_mended_in_its_place(reader):
     _, missed, _ = Ink(PAGE).patches(~covering([]))
-    mended = f"<doctag>{ONE}{THREE}{opening(missed.box)}{SECOND}</text>"
+    opening = DIALECT.steering.pointer(THREE, missed.box).opening
+    mended = f"<doctag>{ONE}{THREE.strip()}{opening}{SECOND}</text>"
     document = read(reader, PAGE, doctags(ONE, THREE), mended)
     assert (document.markdown, kinds(document)) == (ALL, [])
+    (page,) = document.pages
+    assert [e.origin for e in page.elements] == ["model", "mended", "model"]
+    assert all(e.text in page.text[e.start : e.end] for e in page.elements)
+    assert "by-mended" in document.to_html().partition("</style>")[2].partition("</style>")[2]
 
 
 def test_a_line_that_cannot_be_mended_is_a_doubt_with_its_box(reader):
@@ -109,4 +108,73 @@ def test_the_report_opens_with_the_doubtful_page_and_text_stays_text(reader, tmp
     sheet((100, FIRST)).save(path := tmp_path / "a.tif", save_all=True, append_images=[PAGE.copy()])
     html = read(reader, path, doctags(element(100, FIRST + " <script>"))).to_html()
     assert html.index('id="page-2"') < html.index('id="page-1"')
-    assert html.count("<img") == html.count('class="box"') == 2 and "<script" not in html
+    assert html.count("<img") == html.count('class="box"') == 2
+    assert "<script" not in html and "loc_" not in html
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_the_way_round_that_the_model_is_surest_of_is_taken(reader, turns):
+    """The model is sure of the picture that it is shown second, whatever the ink suggests."""
+    model = tiny.InTurn(reader, "", doctags(ONE))
+    given = PROSE.rotate(90 * turns, expand=True)
+    first, second = ways_up(Source(given)).likely
+    assert (first + turns) % 4 == 0
+    assert model.vlm.read(given, batch_size=1).pages[0].rotation == 90 * second
+
+
+def test_a_page_that_is_upside_down_is_turned(reader):
+    (page,) = read(reader, PROSE.rotate(180), doctags(element(60, FIRST))).pages
+    assert page.rotation == 180
+    assert page.elements[0].box == pytest.approx((0.3, 0.86, 0.904, 0.88))
+
+
+@pytest.mark.parametrize("answer", ["", "<doctag></doctag>", "I'm sorry, I can't help with that."])
+def test_a_full_page_with_no_reading_gets_a_doubt(reader, vlm, answer):
+    for model in (reader, vlm):
+        document = read(model, PROSE, answer, dialect=None if model is reader else "markdown")
+        assert "unread" in kinds(document)
+        assert "sorry" not in document.markdown
+
+
+def test_doclings_chunks_have_their_pages_and_boxes(reader, tmp_path):
+    turned = PAGE.rotate(90, expand=True)
+    PAGE.save(path := tmp_path / "a.pdf", save_all=True, append_images=[turned], resolution=144)
+    document = read(reader, path, doctags(element(100, FIRST + "."), element(200, SECOND + ".")))
+    chunks = list(HierarchicalChunker().chunk(document.to_docling()))
+    places = [chunk.meta.doc_items[0].prov[0] for chunk in chunks]
+    assert [place.page_no for place in places] == [1, 1, 2, 2]
+    assert places[0].bbox.as_tuple() == pytest.approx((48, 140, 350, 154))
+    left, top, right, bottom = places[2].bbox.as_tuple()
+    assert (left, right, top, bottom) == pytest.approx((140, 154, 150, 452))
+
+
+def test_a_photo_gets_the_size_of_a_pdfs_page(vlm, monkeypatch):
+    seen, prepare = [], Model.prepare
+    monkeypatch.setattr(
+        Model, "prepare", lambda m, ms, s: seen.append(ms[0].parts[0].size) or prepare(m, ms, s)
+    )
+    (page,) = vlm.read(PAGE.resize((3000, 4200)), max_tokens=1, check_page=False).pages
+    assert (seen[-1], page.page_size) == ((1463, 2048), (3000, 4200))
+
+
+def test_a_second_model_reads_only_what_is_doubted(reader, vlm):
+    second = tiny.InTurn(vlm, SECOND)
+    document = read(reader, PAGE, doctags(ONE, THREE), second_model=second.vlm)
+    assert (document.markdown, kinds(document), len(second.prompts)) == (ALL, [], 1)
+    assert document.pages[0].elements[1].origin == "second-model"
+
+
+def test_figures_are_cut_from_the_page_and_linked(reader, tmp_path):
+    picture = "<picture><loc_0><loc_400><loc_250><loc_500></picture>"
+    document = read(reader, PAGE, doctags(ONE, picture), check_page=False, figures=True)
+    document.save(tmp_path / "a b.md")
+    assert (tmp_path / "a b.md").read_text() == f"{FIRST}\n\n![](a%20b-figures/page-1-1.png)\n"
+    assert Image.open(tmp_path / "a b-figures/page-1-1.png").size == (500, 280)
+
+
+def test_a_result_goes_through_json(reader):
+    (page,) = read(reader, PAGE, doctags(ONE, THREE)).pages
+    for fields in (vars(page), page.to_dict()):
+        stored = json.loads(json.dumps(fields))
+        assert stored["doubts"][0]["kind"] == "unread"
+        assert [element_from(element) for element in stored["elements"]] == page.elements

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from mlx_rep import Document, Doubt, Result
+from mlx_rep import Document, Doubt, Element, Result
 from tests.report.conftest import HOSTILE
 from tests.tiny import picture
 
@@ -43,6 +43,19 @@ def test_details_show_on_hover_and_hostile_text_stays_text(hostile, browse):
     token.hover()
     assert token.locator(".tip").is_visible()
     assert "Masked as structure" in token.locator(".tip").inner_text()
+
+
+def test_pointing_at_an_element_shows_its_box(browse):
+    elements = [
+        Element("text", "First", (0.1, 0.1, 0.9, 0.2)),
+        Element("text", HOSTILE, (0.1, 0.5, 0.9, 0.6)),
+    ]
+    page = browse(Document([Result(elements=elements)], [], lambda _: picture()).to_html())
+    page.locator(".e1").hover()
+    outlines = [
+        page.locator(n).evaluate("e => getComputedStyle(e).outlineStyle") for n in (".b0", ".b1")
+    ]
+    assert (outlines, page.inner_text(".e1")) == (["none", "solid"], HOSTILE)
 
 
 def test_a_doubt_is_drawn_where_it_is_on_the_page_and_marked_in_the_text(browse):

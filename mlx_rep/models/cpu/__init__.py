@@ -107,21 +107,19 @@ def _replacing(plain: Callable[..., mx.array], fast: Callable[..., Any]) -> Call
     return replacement
 
 
-_REPLACEMENTS = {
-    id(plain): _replacing(plain, fast)
-    for plain, fast in [
-        (nn.Linear.__call__, _linear),
-        (nn.Embedding.as_linear, _linear),
-        (mx.fast.scaled_dot_product_attention, operations.attention),
-        (mx.fast.rms_norm, operations.rms_norm),
-        (mx.fast.rope, operations.rope),
-        (nn.gelu, partial(operations.activation, operations.gelu)),
-        (nn.gelu_approx, partial(operations.activation, operations.gelu_by_tanh)),
-        (nn.gelu_fast_approx, partial(operations.activation, operations.gelu_by_sigmoid)),
-        (nn.silu, partial(operations.activation, operations.silu)),
-        (backend.swiglu, partial(operations.activation, operations.swiglu)),
-    ]
-}
+_PLAIN_AND_FAST: list[tuple[Any, Any]] = [
+    (nn.Linear.__call__, _linear),
+    (nn.Embedding.as_linear, _linear),
+    (mx.fast.scaled_dot_product_attention, operations.attention),
+    (mx.fast.rms_norm, operations.rms_norm),
+    (mx.fast.rope, operations.rope),
+    (nn.gelu, partial(operations.activation, operations.gelu)),
+    (nn.gelu_approx, partial(operations.activation, operations.gelu_by_tanh)),
+    (nn.gelu_fast_approx, partial(operations.activation, operations.gelu_by_sigmoid)),
+    (nn.silu, partial(operations.activation, operations.silu)),
+    (backend.swiglu, partial(operations.activation, operations.swiglu)),
+]
+_REPLACEMENTS = {id(plain): _replacing(plain, fast) for plain, fast in _PLAIN_AND_FAST}
 
 
 @lru_cache(1)

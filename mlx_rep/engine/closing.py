@@ -1,0 +1,163 @@
+"""Keeping a JSON answer within reach of its end, so that the token limit never breaks it."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from llguidance import LLMatcher
+
+from mlx_rep.guards.json_text import Nesting
+from mlx_rep.models.token_classes import TokenClasses
+
+_LONGEST_ENDING = 20_000  # Steps of the search. A schema that needs more has no short answer.
+_SMALLEST_VALUES = ("0", "1", '""', "[]", "{}", "null", "true", "false")
+_CLOSERS = b'"}],'
+_OTHER_BYTES = b"@.:-[{0123456789" + bytes(range(97, 123)) + bytes(range(32, 256))
+_A_FREE_STRING = b"a Z7~"  # Where all of these may come next, no pattern is in the way.
+
+
+class Closer:
+    """Holds, for the answer after each of its tokens, a short run of tokens that would finish it.
+
+    A token is let in only if such an ending still fits in the limit. Where one isn't, the ending
+    from before it is followed for a step, so a valid answer is always within reach.
+    """
+
+    def __init__(self, matcher: LLMatcher, schema: str, classes: TokenClasses, limit: int) -> None:
+        self._matcher = matcher
+        self._classes = classes
+        self._limit = limit
+        literals = dict.fromkeys([*_literals(json.loads(schema)), *_SMALLEST_VALUES])
+        required = set(_literals(json.loads(schema), "required"))
+        by_worth = sorted(
+            literals, key=lambda text: (text not in required, len(classes.encode(text)))
+        )
+        self._literals = [text.encode() for text in by_worth]
+        self._texts = [b""]
+        self._endings = [self._search(b"")]
+        if len(self._endings[0]) > limit:
+            raise ValueError(
+                f"max_tokens is {limit}, but the shortest answer that json_schema allows takes "
+                f"{len(self._endings[0])} tokens"
+            )
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._endings[-1]
+
+    @property
+    def next_of_the_ending(self) -> int:
+        return self._endings[-1][0]
+
+    def admit(self, token: int) -> bool:
+        """Take the token in, unless the answer could then not be finished in time."""
+        old, room = self._endings[-1], self._limit - len(self._endings)
+        text = self._texts[-1] + self._classes.spellings[token]
+        self._matcher.consume_token(token)
+        if old[:1] == [token]:
+            ending = old[1:]
+        elif len(old) <= room and self._finishes(old):
+            ending = old
+        else:
+            ending = self._search(text)
+        if len(ending) > room:
+            self._matcher.rollback(1)
+            return False
+        self._texts.append(text)
+        self._endings.append([] if self._matcher.is_accepting() else ending)
+        return True
+
+    def go_back(self, keep: int) -> None:
+        if (surplus := len(self._endings) - 1 - keep) > 0:
+            self._matcher.rollback(surplus)
+            del self._texts[keep + 1 :], self._endings[keep + 1 :]
+
+    def _finishes(self, tokens: list[int]) -> bool:
+        trial = self._matcher.deep_copy()
+        return trial.try_consume_tokens(tokens) == len(tokens) and trial.is_accepting()
+
+    def _search(self, begun: bytes) -> list[int]:
+        """Close what may be closed, and give each required value its shortest form."""
+        trial = self._matcher.deep_copy()
+        nesting = Nesting().after(begun.decode("latin-1"))
+        text = begun
+        used = Counter[int]()
+        for _ in range(_LONGEST_ENDING):
+            if trial.is_accepting():
+                return self._tokens_for(text[len(begun) :])
+            piece = trial.compute_ff_bytes() or self._choose(trial, text, nesting, used)
+            trial.consume_tokens(self._byte_by_byte(piece))
+            nesting = nesting.after(piece.decode("latin-1"))
+            text += piece
+        raise ValueError("json_schema has no answer that is short enough to be found")
+
+    def _choose(self, trial: LLMatcher, text: bytes, nesting: Nesting, used: Counter[int]) -> bytes:
+        def fits(piece: bytes) -> bool:
+            return trial.validate_tokens(self._byte_by_byte(piece)) == len(piece)
+
+        value = _value_so_far(text, nesting)
+        closers = b'"' if nesting.in_string else _CLOSERS[1:]
+        rests = (
+            lit[len(value) :]
+            for lit in self._literals
+            if value is not None and lit.startswith(value)
+        )
+        for piece in (*(bytes([byte]) for byte in closers), *rests, b'"'):
+            if piece and fits(piece):
+                return piece
+        if (
+            nesting.in_string
+            and not nesting.is_escaped
+            and all(fits(bytes([b])) for b in _A_FREE_STRING)
+        ):
+            return b"a"
+        # Under a pattern, the byte that has been used least will sooner or later lead on.
+        allowed = [byte for byte in _OTHER_BYTES if fits(bytes([byte]))]
+        if not allowed:
+            raise ValueError(f"json_schema can't be followed: {trial.get_error()}")
+        best = min(allowed, key=lambda byte: (byte > 127 or byte == ord("\\"), used[byte]))
+        used[best] += nesting.in_string or text[-1:].isdigit()
+        return bytes([best])
+
+    def _byte_by_byte(self, data: bytes) -> list[int]:
+        # No text holds a zero byte, so that stands in for any that the vocabulary lacks.
+        single = self._classes.spellings.single_bytes
+        return [single.get(byte, single.get(0, 0)) for byte in data]
+
+    def _tokens_for(self, data: bytes) -> list[int]:
+        """As the tokenizer would write them in the middle of a text, if it can."""
+        spellings = self._classes.spellings
+        lead = len(data) - len(data.lstrip(bytes(range(128, 192))))  # The rest of a character.
+        for before in ("", "\n"):
+            tokens = self._classes.encode(before + data[lead:].decode(errors="replace"))
+            for start in range(3 if before else 1):
+                if b"".join(spellings[token] for token in tokens[start:]) == data[lead:]:
+                    return self._byte_by_byte(data[:lead]) + tokens[start:]
+        return self._byte_by_byte(data)
+
+
+def _value_so_far(text: bytes, nesting: Nesting) -> bytes | None:
+    """The start of the string or the word that the text ends in."""
+    pattern = rb'"(?:[^"\\]|\\.)*\\?\Z' if nesting.in_string else rb"(?<![^\s:\[,{])[\w.+-]*\Z"
+    found = re.search(pattern, text[-400:])
+    return found[0] if found else None
+
+
+def _literals(schema: Any, *keywords: str) -> Iterator[str]:
+    """As JSON: the schema's choices, bounds and names of fields, or the values of one keyword."""
+    wanted = keywords or ("enum", "const", "required", "properties", "minimum", "maximum")
+    children = (
+        schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ()
+    )
+    for keyword in wanted if isinstance(schema, dict) else ():
+        value = schema.get(keyword, [])
+        values = value if isinstance(value, (list, dict)) and keyword != "const" else [value]
+        yield from (
+            json.dumps(v, ensure_ascii=False) for v in (values if keyword in schema else ())
+        )
+    for child in children:
+        yield from _literals(child, *keywords)

@@ -1,0 +1,94 @@
+"""Putting a new element where it belongs in the reading order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mlx_rep.reading.text import has_a_marker, with_own_marker
+from mlx_rep.result.elements import Box, Element
+
+_LEVEL = 0.004  # Tops that differ by less than this share of the page are level.
+_MARGIN = 0.085  # Of the page's height, at the top and at the bottom.
+_A_HEADER = 16  # Words, at most.
+
+
+def index_for(box: Box, elements: Sequence[Element]) -> int:
+    """After the nearest element above it in its column, or else before the one below."""
+    boxed = [(element.box, index) for index, element in enumerate(elements) if element.box]
+    body = [(b, index) for b, index in boxed if elements[index].kind != "page_footer"]
+    beside = [(b.left, n) for b, n in body if abs(b.top - box.top) < _LEVEL and b.right <= box.left]
+    if beside and max(elements[max(beside)[1]].text.count(" "), box.width * 50) < _A_HEADER:
+        return max(beside)[1] + 1  # A value comes after its label.
+    column = [(b, index) for b, index in boxed if b.shares_a_column(box)] or boxed
+    above = [(b.top, n) for b, n in column if (b, n) in body and b.top <= box.top + _LEVEL]
+    if above:
+        return max(above)[1] + 1
+    below = [(b.top, index) for b, index in column if b.top > box.top]
+    return min(below)[1] if below else len(elements)
+
+
+def inserted(elements: Sequence[Element], new: Element) -> list[Element]:
+    """With `new` in its place. Inside a list it becomes an item, or else follows the list."""
+    assert new.box
+    index = index_for(new.box, elements)
+    rest = list(elements[index:])
+    before = elements[index - 1] if index else None
+    is_inside_a_list = before and before.kind == "list_item" and rest and _goes_on_a_list(rest[0])
+    if new.kind == "text" and (is_inside_a_list or has_a_marker(new.text)):
+        neighbours = [e for e in (*rest[:1], before) if e and e.kind == "list_item"]
+        new = _as_an_item(new, neighbours, before)
+        if rest and rest[0].kind == "list_item" and not (before and before.kind == "list_item"):
+            rest[0] = replace(rest[0], starts_list=False)
+        rest = _renumbered(new, rest)
+    elif is_inside_a_list:
+        while rest and _goes_on_a_list(rest[0]):
+            before = rest.pop(0)
+            index += 1
+    at = before.end if before else rest[0].start if rest else 0
+    return [*elements[:index], replace(new, start=at, end=at), *rest]
+
+
+def labelled_by_place(new: Element, elements: Sequence[Element]) -> Element:
+    """A short text in the margin, beyond all that the model read, is a header or a footer."""
+    box = new.box
+    if not box or new.kind != "text" or len(new.text.split()) > _A_HEADER or box.height > 0.025:
+        return new
+    body = [e.box for e in elements if e.box and not e.kind.startswith(("page_", "picture"))]
+    if box.bottom < _MARGIN and body and all(b.top > box.bottom + box.height for b in body):
+        return replace(new, kind="page_header")
+    if box.top > 1 - _MARGIN and body and all(b.bottom < box.top - box.height for b in body):
+        return replace(new, kind="page_footer")
+    return new
+
+
+def _goes_on_a_list(element: Element) -> bool:
+    return element.kind == "list_item" and not (element.starts_list and element.level == 0)
+
+
+def _as_an_item(new: Element, neighbours: list[Element], before: Element | None) -> Element:
+    """At the depth of the neighbour whose indent is nearest."""
+    box = new.box
+    assert box
+    item = replace(new, kind="list_item", starts_list=not before or before.kind != "list_item")
+    if neighbours:
+        like = min(reversed(neighbours), key=lambda e: abs(e.box.left - box.left) if e.box else 1)
+        counted = (
+            f"{int(like.marker[:-1]) + (like is before)}{like.marker[-1]}" if like.marker else ""
+        )
+        item = replace(item, level=like.level, marker=counted)
+    return with_own_marker(item)
+
+
+def _renumbered(new: Element, rest: list[Element]) -> list[Element]:
+    """Items that were only counted move up, where the new one has taken their number."""
+    taken = new.marker
+    for index, item in enumerate(rest):
+        if item.kind != "list_item" or item.level < new.level:
+            break
+        if item.level == new.level:
+            if not taken or item.marker != taken:
+                break
+            taken = f"{int(taken[:-1]) + 1}{taken[-1]}"
+            rest[index] = replace(item, marker=taken)
+    return rest

@@ -1,0 +1,30 @@
+"""Drops an answer that declines to read a page which is full of writing."""
+
+from __future__ import annotations
+
+import re
+
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.source import WHOLE_PAGE, Source
+from mlx_rep.reading.text import letter_count, quoted
+
+_REFUSAL = re.compile(r"(?i)(?:I(?:.| a)m (?:sorry|unable|not able)|sorry|I can.?o?t|I apolog)")
+_FAR_MORE = 3  # Times as many letters on the page as in the answer.
+
+
+def is_a_refusal(text: str) -> bool:
+    return bool(_REFUSAL.match(text))
+
+
+def drop_refusal(page: Page, source: Source) -> Page:
+    """A page may really say these words, so they go only if they are all that was read."""
+    text = " ".join(element.text for element in page.elements)
+    if not is_a_refusal(text) or source.ink.letters_in(WHOLE_PAGE) < _FAR_MORE * letter_count(text):
+        return page
+    first = page.elements[0]
+    if first.box and letter_count(text) / 2 < source.ink.letters_in(first.box) < 2 * letter_count(
+        text
+    ):
+        return page
+    message = f"{quoted(text)} was dropped: the model declined to read the page"
+    return page.with_doubt("dropped", message, first).with_elements([])

@@ -1,0 +1,138 @@
+"""The answers that reading a page asks of the engine."""
+
+from __future__ import annotations
+
+from statistics import fmean
+
+from mlx_rep.engine.answer import Answer
+from mlx_rep.engine.guarded import GuardedAnswer
+from mlx_rep.engine.sequence import Decision
+from mlx_rep.guards.detectors import Suspicion
+from mlx_rep.guards.transcript import Transcript
+from mlx_rep.reading.checks.coverage import Coverage
+from mlx_rep.reading.decoding.dictation import Dictation
+from mlx_rep.reading.decoding.view import View
+from mlx_rep.reading.dialects.dialect import Steering
+from mlx_rep.reading.page import TokenScore
+from mlx_rep.reading.source import Source
+from mlx_rep.reading.source.ink import cells_in
+from mlx_rep.settings import set_directly
+
+_MOST_REREADS = 8  # Elements in a row that say nothing new, after which the page is over.
+_TABLE_INK = 60  # Cells of ink, which a table with no cells can't have.
+_NO_TOKENS = -99.0  # The confidence of an empty answer.
+
+
+class ScoredAnswer(GuardedAnswer):
+    """A guarded answer about a view, which keeps each token's log-probability."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view.request.afresh(), view.messages, view.input, view.runner)
+        self.view = view
+        self.sequence.is_scored = True
+
+    def scores(self) -> tuple[TokenScore, ...]:
+        """Of the tokens of text. Markup is left out, since a box's numbers are never sure."""
+        transcript = self.guard.transcript
+        markup = {
+            at
+            for found in self.view.dialect.markup.finditer(transcript.text)
+            for at in range(*found.span())
+        }
+        ends = transcript.offsets[1:]
+        return tuple(
+            TokenScore(end, p) for end, p in zip(ends, self.token_logprobs) if end - 1 not in markup
+        )
+
+    @property
+    def confidence(self) -> float:
+        """The mean log-probability of a token of text."""
+        return fmean([score.logprob for score in self.scores()] or [_NO_TOKENS])
+
+
+class SteeredAnswer(ScoredAnswer):
+    """A page whose boxes come before their text, so that it is held against the page as it comes.
+
+    It may not leave a table empty, it ends once it only repeats, and with a `dictation` each
+    element is offered the PDF's words.
+    """
+
+    def __init__(
+        self, view: View, steering: Steering, source: Source, dictation: Dictation | None
+    ) -> None:
+        super().__init__(view)
+        self._steering = steering
+        self._page = source
+        self._dictation = dictation
+        self._start_over()
+
+    def inspect(self, taken: Decision) -> None:
+        super().inspect(taken)
+        text = self.guard.transcript.text
+        if len(text) < self._checked:
+            self._start_over()
+        if not self.is_running or not self.sequence.next:
+            return
+        empty = self._steering.empty_table(text)
+        if empty and self._page.ink.cells[cells_in(empty[0])].sum() > _TABLE_INK:
+            self.apply(self.guard.refuse(empty[1], "empty table"))
+        elif self._dictation and (leader := self._runaway_leader(text)):
+            self.apply(self.guard.escape(leader))
+        elif self._steering.ends_an_element(text):
+            self._note_elements(text)
+        elif self._dictation and (opened := self._steering.opened(text)):
+            self._dictation.offer(self, opened)
+
+    def _runaway_leader(self, text: str) -> Suspicion | None:
+        """A long run of dots needs no proof here: the PDF's words will supply what it stands by."""
+        repeat = self.guard.suspicion
+        needs_proof = "loop_horizon" in set_directly(self.view.request.settings)
+        is_a_leader = repeat and repeat.is_ripe and not text[repeat.start :].strip(". ")
+        return repeat if is_a_leader and not needs_proof else None
+
+    def _start_over(self) -> None:
+        self._coverage = Coverage(self._page.ink)
+        self._checked = 0
+        self._rereads = 0
+
+    def _note_elements(self, text: str) -> None:
+        for element in self.view.dialect.parse(text[self._checked :], None):
+            if self._coverage.is_reread(element):
+                self._rereads += 1
+            else:
+                self._rereads = 0
+                self._coverage.add(element)
+            if self._dictation:
+                self._dictation.note(element)
+        self._checked = len(text)
+        if self._rereads >= _MOST_REREADS:
+            self.sequence.finish_reason = "stop"
+
+
+class Probe(Answer):
+    """A short answer that goes on from a forced opening, and notes how sure the model is."""
+
+    def __init__(self, view: View, opening: list[int], most: int, closing: str = "") -> None:
+        request = view.request.afresh()
+        sequence = request.sequence(view.input)
+        super().__init__(sequence, view.runner, request.drafter(view.input), len(opening) + most)
+        sequence.tokens = list(opening)
+        sequence.is_scored = True
+        if self.drafter:
+            self.drafter.skip(opening)
+        self.said = Transcript()
+        self._closing = closing
+        self._spellings = request.model.classes.spellings
+        self._logprobs: list[float] = []
+
+    @property
+    def confidence(self) -> float:
+        """The mean log-probability of a token."""
+        return fmean(self._logprobs or [_NO_TOKENS])
+
+    def inspect(self, taken: Decision) -> None:
+        assert taken.logprob is not None
+        self._logprobs.append(float(taken.logprob))
+        self.said.append(self._spellings[self.sequence.tokens[-1]])
+        if self._closing and self._closing in self.said.text:
+            self.sequence.finish_reason = "stop"

@@ -1,0 +1,77 @@
+"""A picture, made ready for a model in its dialect's way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from PIL import Image
+
+from mlx_rep.engine.request import Request
+from mlx_rep.inputs.images import shrink
+from mlx_rep.inputs.prompts import MARKER, Message, Prompt, to_messages
+from mlx_rep.models.preparing import ModelInput
+from mlx_rep.models.runner import Runner
+from mlx_rep.models.sizing import size_seen
+from mlx_rep.models.token_classes import text_setting
+from mlx_rep.reading.dialects.dialect import Dialect, Size, Traits
+from mlx_rep.settings import Settings, were_set
+
+_WITHOUT_A_KNOWN_CONTEXT = 8192  # Tokens.
+
+
+@dataclass(frozen=True)
+class Asking:
+    """How one model is asked to read. Without a `prompt` it gets its dialect's."""
+
+    request: Request
+    dialect: Dialect
+    prompt: Prompt | None = None
+    keeps_size: bool = False  # The caller has chosen the pictures' size.
+
+    def messages(self, picture: Image.Image) -> list[Message]:
+        settings = self.request.settings
+        if self.dialect.picture_side and not self.keeps_size:
+            picture = shrink(picture, self.dialect.picture_side)
+        prompt = self.dialect.prompt if self.prompt is None else self.prompt
+        is_placed = not isinstance(prompt, str) or MARKER in prompt
+        if self.dialect.is_text_first and not (is_placed or were_set(settings, "image_position")):
+            settings = settings.replace(image_position="after")
+        return to_messages(prompt, picture, settings)
+
+
+class View:
+    """One picture with its prompt and its cache, which every answer about it shares."""
+
+    def __init__(self, asking: Asking, picture: Image.Image) -> None:
+        self.dialect = asking.dialect
+        self.messages = asking.messages(picture)
+        self.input: ModelInput = asking.request.model.prepare(
+            self.messages, asking.request.settings
+        )
+        settings = _sparing_markup(asking.request.settings, self.dialect)
+        if not were_set(settings, "max_tokens"):
+            limits = [n for n in (self.input.room, self.dialect.max_tokens) if n is not None]
+            settings = settings.replace(max_tokens=min(limits, default=_WITHOUT_A_KNOWN_CONTEXT))
+        self.request = replace(asking.request, settings=settings)
+        self.runner: Runner = self.request.runner(self.input)
+        self._picture_size = picture.size
+
+    @cached_property
+    def size(self) -> Size:
+        """Of the picture, as the model sees it."""
+        return size_seen(self.request.model.processor, self.input.arrays, self._picture_size)
+
+
+def traits_of(request: Request) -> Traits:
+    network = request.model.network
+    added = frozenset(request.model.classes.spellings.added.values())
+    return Traits(network.config.model_type, text_setting(network, "model_type") or "", added)
+
+
+def _sparing_markup(settings: Settings, dialect: Dialect) -> Settings:
+    """A penalty spares special tokens, and so it must spare markup that is made of plain words."""
+    has_a_penalty = settings.repetition_penalty != 1 or settings.presence_penalty
+    if not (has_a_penalty or settings.frequency_penalty) or "special" not in settings.exempt:
+        return settings
+    return settings.replace(exempt_tokens=(*settings.exempt_tokens, dialect.markup_sample))

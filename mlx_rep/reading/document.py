@@ -1,0 +1,139 @@
+"""Pages that have been read."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from mlx_rep.reading.export.markdown import to_markdown
+from mlx_rep.reading.export.plain_text import to_text
+from mlx_rep.result import Result
+from mlx_rep.result.display import Drawable
+from mlx_rep.result.elements import Element
+from mlx_rep.settings.kinds import Choice, Switch
+
+FORMATS = Choice(("md", "json", "txt"))
+# The likelier that true text is missing, the worse.
+_GRAVITY = {"length": 6, "unread": 5, "markup": 5, "loop": 4, "text-layer": 3, "repeat": 2}
+
+PagePicture = Callable[[Result], Image.Image | None]
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a document is written, where a call doesn't say."""
+
+    keep_headers: bool = False
+    page_marks: bool = False
+    figures: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            Switch().check(name, value)
+
+
+@dataclass(frozen=True)
+class Document(Drawable):
+    """Made by `VLM.read`. In Jupyter it shows each page beside its text, with the doubts marked.
+
+    The keywords `keep_headers`, `page_marks` and `figures` override those that `read` was given.
+    """
+
+    pages: list[Result]
+    _runs: list[Mapping[str, Any]] = field(default_factory=list, repr=False, compare=False)
+    # Pictures are drawn again when they are wanted, since a long document's wouldn't fit in memory.
+    _picture: PagePicture = field(default=lambda _: None, repr=False, compare=False)
+    _style: Style = field(default=Style(), repr=False, compare=False)
+
+    @property
+    def markdown(self) -> str:
+        """All pages as one text. One that failed is marked in its place."""
+        return self.to_markdown()
+
+    def to_markdown(self, **style: bool) -> str:
+        chosen = replace(self._style, **style)
+        return "".join(to_markdown(self.pages, chosen.keep_headers, chosen.page_marks))
+
+    def to_text(self, **style: bool) -> str:
+        chosen = replace(self._style, **style)
+        return "".join(to_text(self.pages, chosen.keep_headers, chosen.page_marks))
+
+    def to_docling(self, **style: bool) -> Any:
+        """A `DoclingDocument`, each item with its page and box."""
+        from mlx_rep.reading.export.docling import to_docling  # It takes seconds to import.
+
+        return to_docling(self.pages, replace(self._style, **style).keep_headers)
+
+    def save(self, path: str | os.PathLike[str], **style: bool) -> None:
+        """Write a .md, .json or .txt file, and with `figures` each picture beside it."""
+        for name, data in files_of(self, Path(path).expanduser(), **style).items():
+            name.parent.mkdir(parents=True, exist_ok=True)
+            name.write_bytes(data)
+
+
+def files_of(document: Document, path: Path, **style: bool) -> dict[Path, bytes]:
+    """What saving to a path writes: any figures, and then the file itself."""
+    suffix = FORMATS.check("the file's suffix", path.suffix.lower().removeprefix("."))
+    chosen: Style = replace(vars(document)["_style"], **style)
+    figures = _Figures(path, provenance(document)[1] if chosen.figures else lambda _: None)
+    if suffix == "json":
+        from mlx_rep.reading.export.docling import to_docling
+
+        docling = to_docling(document.pages, chosen.keep_headers, figures.link)
+        text = json.dumps(docling.export_to_dict(), ensure_ascii=False, indent=1) + "\n"
+    elif suffix == "md":
+        text = "".join(
+            to_markdown(document.pages, chosen.keep_headers, chosen.page_marks, figures.link)
+        )
+    else:
+        text = document.to_text(**style)
+    return figures.files | {path: text.encode(errors="backslashreplace")}
+
+
+class _Figures:
+    """Cuts pictures from their pages as they are linked, and holds them as PNG files."""
+
+    def __init__(self, beside: Path, picture: PagePicture) -> None:
+        self.files: dict[Path, bytes] = {}
+        self._folder = beside.with_name(f"{beside.stem}-figures")
+        self._picture = picture
+
+    def link(self, page: Result, element: Element) -> str | None:
+        sheet = self._picture(page) if element.box else None
+        if not sheet or not element.box:
+            return None
+        left, top, right, bottom = (
+            round(side * size) for side, size in zip(element.box, sheet.size * 2)
+        )
+        figure = sheet.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+        data = io.BytesIO()
+        figure.rotate(page.rotation, expand=True).save(data, "PNG")
+        path = self._folder / f"page-{page.page or 1}-{len(self.files) + 1}.png"
+        self.files[path] = data.getvalue()
+        return f"{self._folder.name}/{path.name}"
+
+
+def provenance(document: Document) -> tuple[list[Mapping[str, Any]], PagePicture]:
+    """The runs that made it, and a way to get a page's picture."""
+    return vars(document)["_runs"], vars(document)["_picture"]
+
+
+def worst_first(pages: Iterable[Result]) -> list[Result]:
+    """Those with an error or a doubt."""
+
+    def gravity(page: Result) -> tuple[bool, int, int]:
+        weights = [_GRAVITY.get(doubt.kind, 1) for doubt in page.doubts]
+        return bool(page.error), max(weights, default=0), sum(weights)
+
+    return sorted((page for page in pages if page.error or page.doubts), key=gravity, reverse=True)
+
+
+def place_of(page: Result) -> str:
+    return f"{page.source}, page {page.page}" if page.page else str(page.source)

@@ -1,0 +1,1 @@
+"""A reading as Markdown, plain text or a DoclingDocument."""

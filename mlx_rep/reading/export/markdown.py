@@ -1,0 +1,175 @@
+"""Markdown that shows the elements' text and no other, under CommonMark with tables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from mlx_rep.reading.export import escaping
+from mlx_rep.reading.export.flow import Block, flow, joint
+from mlx_rep.result import Result
+from mlx_rep.result.elements import Element, table_size
+
+_NUMBER = re.compile(r"([0-9]{1,9})([.)])")
+_BETWEEN_LISTS = "<!-- -->"  # Without it, two lists in a row would be one.
+_CHECKBOXES = {"checkbox_selected": "- [x] ", "checkbox_unselected": "- [ ] "}
+
+FigureLink = Callable[[Result, Element], str | None]
+
+
+def to_markdown(
+    pages: Iterable[Result],
+    keep_headers: bool = False,
+    page_marks: bool = False,
+    figure_link: FigureLink = lambda page, picture: None,
+) -> Iterator[str]:
+    """The text in pieces, which come while later pages are still being read."""
+    lists = _Lists()
+    is_first = True
+    for block in flow(pages, keep_headers):
+        element = block.element
+        gap = "\n"
+        if element and element.kind == "list_item":
+            gap, text = lists.item(element, _sentence(block, page_marks))
+        elif element:
+            text = _block(block, element, page_marks, figure_link)
+        else:
+            text = _page_start(block.page, page_marks)
+        if not text:
+            continue
+        if not element or element.kind != "list_item":
+            lists = _Lists()
+        yield ("" if is_first else gap) + text + "\n"
+        is_first = False
+
+
+def with_markdown(page: Result) -> Result:
+    """A page that has elements, with the Markdown of itself alone."""
+    return replace(page, markdown="".join(to_markdown([page])).removesuffix("\n"))
+
+
+def failure_note(page: Result) -> str:
+    """What stands in the place of a page that was not read."""
+    return f"{f'Page {page.page}' if page.page else 'This file'} was not read: {page.error}"
+
+
+def _page_mark(page: Result) -> str:
+    return f"<!-- page {page.page or 1} -->"
+
+
+def _page_start(page: Result, page_marks: bool) -> str:
+    parts = [_page_mark(page)] if page_marks else []
+    if page.error:
+        heading, _, cause = failure_note(page).partition(": ")
+        parts.append(f"> **{heading}:** {escaping.inline(cause)}")
+    elif page.elements is None and page.markdown:
+        parts.append(page.markdown)
+    return "\n\n".join(parts)
+
+
+def _sentence(block: Block, page_marks: bool) -> str:
+    """A block's parts as one line. They are escaped together, since markup could span two."""
+    text = ""
+    marks = []
+    last_page = block.page
+    for page, element in block.parts:
+        text += joint(text, element.text) if text else ""
+        if page_marks and page is not last_page:
+            marks.append(_page_mark(page))
+            text += "\ufdd0"  # A character that Unicode keeps for such use.
+        text += element.text
+        last_page = page
+    written = escaping.paragraph(text, [link for _, e in block.parts for link in e.links])
+    for mark in marks:
+        written = written.replace("\ufdd0", mark, 1)
+    return written
+
+
+def _block(block: Block, element: Element, page_marks: bool, figure_link: FigureLink) -> str:
+    if element.kind == "picture":
+        path = figure_link(block.page, element)
+        figure = f"![]({escaping.target(path)})" if path else "<!-- image -->"
+        return f"{figure}\n\n{escaping.paragraph(element.text)}".rstrip()
+    if not element.text.strip() and not any(cell.text for cell in element.cells):
+        return ""
+    if element.cells:
+        has_spans = any(cell.row_span * cell.column_span > 1 for cell in element.cells)
+        return _html_table(element) if has_spans else _pipe_table(element)
+    if element.kind == "code":
+        longest = max(map(len, re.findall("`+", element.text)), default=0)
+        fence = "`" * max(longest + 1, 3)
+        language = re.sub(r"[^\w+#-]|^unknown$", "", element.subtype.lower())
+        return f"{fence}{language}\n{element.text}\n{fence}"
+    if element.kind == "formula":
+        return f"$${escaping.maths(element.text)}$$"
+    if element.kind in ("title", "section_header"):
+        level = 1 if element.kind == "title" else min(max(element.level, 1) + 1, 6)
+        text = escaping.inline(element.text, element.links)
+        return "#" * level + " " + re.sub(r"(?<!\S)#+\Z", r"\\\g<0>", text)
+    return _CHECKBOXES.get(element.kind, "") + _sentence(block, page_marks)
+
+
+def _pipe_table(element: Element) -> str:
+    """With no padding, which one long cell would multiply. The first row is the header."""
+    rows, columns = table_size(element.cells)
+    grid = [[""] * columns for _ in range(rows)]
+    for cell in element.cells:
+        text = escaping.inline(cell.text, element.links)
+        grid[cell.row][cell.column] = text.replace("|", "\\|")
+    grid.insert(1, ["---"] * columns)
+    return "\n".join("| " + " | ".join(row) + " |" for row in grid)
+
+
+def _html_table(element: Element) -> str:
+    rows, columns = table_size(element.cells)
+    grid = [["<td></td>"] * columns for _ in range(rows)]
+    for cell in element.cells:
+        for row in grid[cell.row : cell.row + cell.row_span]:
+            row[cell.column : cell.column + cell.column_span] = [""] * cell.column_span
+    for cell in element.cells:
+        tag = "th" if cell.is_header else "td"
+        spans = {"rowspan": cell.row_span, "colspan": cell.column_span}
+        attributes = "".join(f' {name}="{span}"' for name, span in spans.items() if span > 1)
+        text = escaping.in_html(cell.text, element.links)
+        grid[cell.row][cell.column] = f"<{tag}{attributes}>{text}</{tag}>"
+    return "\n".join(["<table>", *(f"<tr>{''.join(row)}</tr>" for row in grid), "</table>"])
+
+
+@dataclass
+class _OpenList:
+    last_marker: str
+    indent: int  # Of its items' text.
+
+
+class _Lists:
+    """The lists that are open in the Markdown, outermost first."""
+
+    def __init__(self) -> None:
+        self._open: list[_OpenList] = []
+
+    def item(self, element: Element, text: str) -> tuple[str, str]:
+        """The gap before an item's line, and the line."""
+        marker = element.marker if _NUMBER.fullmatch(element.marker) else "-"
+        if element.marker and marker == "-":
+            text = f"{escaping.paragraph(element.marker)} {text}"
+        if not text:
+            return "", ""
+        depth = min(element.level, len(self._open))
+        indent = " " * (self._open[depth - 1].indent if depth else 0)
+        sibling = self._open[depth].last_marker if depth < len(self._open) else None
+        gap = "" if self._open else "\n"
+        if sibling and (element.starts_list or marker != _after(sibling)):
+            # Markdown counts for itself, so a number out of turn needs a list of its own.
+            gap = f"\n{indent}{_BETWEEN_LISTS}\n\n" if sibling[-1] == marker[-1] else "\n"
+        elif depth and not sibling and marker[:-1] not in ("", "1"):
+            gap = "\n"  # Only a list that starts at 1 may follow a line directly.
+        self._open[depth:] = [_OpenList(marker, len(indent) + len(marker) + 1)]
+        # Dashes after a bullet would make a rule.
+        text = "\\" + text if re.fullmatch("[- ]+", text) else text
+        return gap, f"{indent}{marker} {text}"
+
+
+def _after(marker: str) -> str:
+    number = _NUMBER.fullmatch(marker)
+    return f"{int(number[1]) + 1}{number[2]}" if number else marker

@@ -1,0 +1,48 @@
+"""What `read` takes besides the settings."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+from mlx_rep.reading.dialects import NAMES
+from mlx_rep.settings import PRESETS, Settings, were_set
+from mlx_rep.settings.kinds import Choice, Switch
+
+TEXT_LAYER = Choice(("use", "check", "off"))
+
+
+@dataclass(frozen=True)
+class Options:
+    """With no `text_layer`, the layer is used if the page is checked, and else is a draft."""
+
+    check_page: bool = True
+    text_layer: str | None = None
+    dialect: str | None = None
+
+    def __post_init__(self) -> None:
+        Switch().check("check_page", self.check_page)
+        if self.text_layer is not None:
+            TEXT_LAYER.check("text_layer", self.text_layer)
+        if self.dialect is not None:
+            NAMES.check("dialect", self.dialect)
+
+    def layer_mode(self, settings: Settings) -> str:
+        """One of `TEXT_LAYER`, or "draft"."""
+        mode = self.text_layer or ("use" if self.check_page else "draft")
+        limits = [name for name in ("ban_strings", "ban_tokens", "stop") if getattr(settings, name)]
+        if mode != "use" or not limits:
+            return mode
+        cause = f"the PDF's own words would get past {' and '.join(limits)}"
+        if self.text_layer:
+            raise ValueError(f"text_layer 'use' can't be honoured: {cause}")
+        warnings.warn(f"the text layer is only checked, since {cause}", stacklevel=2)
+        return "check"
+
+
+def reading_settings(settings: Settings) -> Settings:
+    """The `ocr` preset fills in whatever is not set."""
+    if settings.preset is None:
+        return settings.replace(preset="ocr")
+    unset = {name: value for name, value in PRESETS["ocr"].items() if not were_set(settings, name)}
+    return settings.replace(**unset)

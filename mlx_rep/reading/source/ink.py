@@ -1,0 +1,275 @@
+"""Where a page has writing, found without a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from mlx_rep.result.elements import Box
+
+GRID = 500  # Ink is mapped in this many cells along each side.
+_SIDE = 1500  # Lengths below are pixels of a page whose longer side is this.
+_PAPER_WINDOW = 31  # The paper's tone is the median over a square of this side.
+_STRONG, _FAINT, _SHARP = 50, 20, 10  # Differences in tone, of 255.
+_RULE = 60  # A straight stroke this long is no part of a letter.
+_SPECK = 4  # A mark no taller than this is dust, a dot or a dash.
+_RIM = 0.015  # A scanner's shadows lie within this share of the edge.
+_SLACK = 3  # Cells by which a model's box may miss its ink.
+
+
+class Patch(NamedTuple):
+    """A block or line of marks. `is_text` says that they are alike enough to be letters."""
+
+    box: Box
+    ink: int  # In cells.
+    letters: int
+    is_text: bool
+
+
+class Ink:
+    """A page's picture in grey, with the maps that are made of it when they are first needed."""
+
+    def __init__(self, picture: Image.Image) -> None:
+        size = [max(round(side * _SIDE / max(picture.size)), 1) for side in picture.size]
+        grey = np.asarray(picture.convert("L").resize(size, Image.Resampling.BILINEAR))
+        self._grey, self._paper = grey, cv2.medianBlur(grey, _PAPER_WINDOW)
+        self._strong = (cv2.absdiff(grey, self._paper) > _STRONG).astype(np.uint8)
+
+    @cached_property
+    def is_faint(self) -> bool:
+        """Whether it has no dark mark but dust, punched holes and the shadow of an edge."""
+        _, _, width, height, area = self._inner_marks(self._dark).T
+        longer, shorter = np.maximum(width, height), np.minimum(width, height)
+        is_dot = (area > 0.6 * width * height) & (longer < 1.7 * shorter) & (longer < _RULE)
+        return not ((longer > 2 * _SPECK) & ~is_dot).any()
+
+    @property
+    def is_blank(self) -> bool:
+        """Faint writing is sharp and comes in words. The other side of the sheet is blurred."""
+        if not self.is_faint:
+            return False
+        fine, coarse = (
+            cv2.GaussianBlur(self._grey.astype(np.float32), (0, 0), s) for s in (0.7, 2)
+        )
+        detail = np.abs(fine - coarse)
+        grain = 7 * float(np.median(detail))
+        marks = (np.abs(fine - self._paper) > _FAINT) & (detail > max(_SHARP, grain))
+        marks &= cv2.dilate(self._dark, np.ones((15, 15), np.uint8)) == 0
+        _, _, width, height, _ = self._inner_marks(_closed(marks.astype(np.uint8), 9, 9)).T
+        longer, shorter = np.maximum(width, height), np.minimum(width, height)
+        return not ((longer > 20) & (longer > 1.7 * shorter) & (shorter > _SPECK)).any()
+
+    @property
+    def is_sideways(self) -> bool:
+        """Whether its words stand tall. Letters lie closer together than lines do."""
+        _, _, width, height, area = _marks(_closed(self._letters, 5, 5)).T
+        is_word = (np.minimum(width, height) > _SPECK) & (np.minimum(width, height) < _RULE)
+        tall, wide = (area[is_word & (a > 2 * b)] for a, b in ((height, width), (width, height)))
+        return len(tall) >= 4 and tall.sum() > 2 * wide.sum()
+
+    @cached_property
+    def uprightness(self) -> float:
+        """From -1 to 1. More Latin letters rise above a line's body than hang below it."""
+        above = 0
+        below = 0
+        for left, top, width, height, _ in _marks(_closed(self._letters, 15, 1)).tolist():
+            if 2 * _SPECK < height < _RULE and width > 4 * height:
+                profile = self._letters[top : top + height, left : left + width].sum(1)
+                body = np.flatnonzero(profile >= profile.max() / 2)
+                above += int(profile[: body[0]].sum())
+                below += int(profile[body[-1] + 1 :].sum())
+        few = 500  # Pixels. With less to go by, the answer stays near 0.
+        return (above - below) / (above + below + few)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The grid, true where there is writing."""
+        return cv2.resize(self._letters * 255, (GRID, GRID), interpolation=cv2.INTER_AREA) > 40
+
+    def patches(self, where: np.ndarray, by_line: bool = False) -> list[Patch]:
+        """The blocks or lines of writing in these cells of the grid, from the top down."""
+        cells, patches = self.cells & where, []
+        joined = _closed(cells.astype(np.uint8), *((7, 1) if by_line else (9, 5)))
+        for left, top, across, down, _ in _marks(joined).tolist():
+            box = Box.scaled((left, top, left + across, top + down), GRID, GRID)
+            heights = self._heights_in(box)
+            letters = heights[heights > _SPECK]
+            usual = np.median(letters) if len(letters) else 0
+            alike = ((letters > usual / 2) & (letters < usual * 2)).sum()
+            is_text = alike > 0.85 * len(letters) and len(letters) > 0.5 * len(heights)
+            patches.append(Patch(box, int(cells[cells_in(box)].sum()), len(letters), bool(is_text)))
+        return sorted(patches, key=lambda patch: (patch.box.top, patch.box.left))
+
+    def letters_in(self, box: Box, where: np.ndarray | None = None) -> int:
+        """Letters that touch count as one. `where` keeps the count to some cells of the grid."""
+        return len(self._letters_at(box, where))
+
+    def lines_in(self, box: Box) -> list[Box]:
+        """The bands of writing that lie across a box, from the top down."""
+        rows, columns = self._pixels(box)
+        part = self._letters[rows, columns]
+        if not part.size:
+            return []
+        profile = part.sum(1)
+        height, width = self._letters.shape
+        lines = []
+        for top, bottom in _runs(profile > 0.08 * np.percentile(profile, 90)):
+            if bottom - top > _SPECK:
+                used = np.flatnonzero(part[top:bottom].any(0)) + columns.start
+                sides = used[0], rows.start + top, used[-1] + 1, rows.start + bottom
+                lines.append(Box.scaled(map(int, sides), width, height))
+        return lines
+
+    def letters_by_column(self, box: Box) -> list[int]:
+        """The letters in each column of a table, where white gutters run from top to bottom."""
+        letters = self._letters_at(box)
+        if not len(letters):
+            return []
+        used = np.zeros(self._letters.shape[1], int)
+        for left, _, width, height, _ in letters.tolist():
+            used[max(left - height // 2, 0) : left + width + height // 2] += 1
+        counts = (((a <= letters[:, 0]) & (letters[:, 0] < b)).sum() for a, b in _runs(used > 0))
+        return [int(count) for count in counts]
+
+    def is_writing(self, box: Box) -> bool:
+        """Whether a box holds lines of writing, typed or by hand, and little else."""
+        area = self._pixels(box)
+        lines = self.lines_in(box)
+        height, width = self._letters.shape
+        wide = [line for line in lines if line.width * width > 2.5 * line.height * height]
+        is_mostly_letters = (
+            self._letters[area].sum() > 0.6 * (self._strong & ~self._rules)[area].sum()
+        )
+        in_wide_lines = sum(self.letters_in(line) for line in wide)
+        is_filled = (
+            sum(line.height for line in wide) > 0.25 * box.height
+        )  # A chart's labels aren't.
+        has_enough = in_wide_lines > max(0.7 * self.letters_in(box), 25)
+        return len(wide) >= 3 and is_mostly_letters and is_filled and has_enough
+
+    def has_level_rule(self, box: Box) -> bool:
+        """Whether a rule runs right across a box."""
+        part = self._faint_rules[0][self._pixels(box)]
+        return bool(part.size and part.mean(1).max() > 0.98)
+
+    def has_upright_rule(self, box: Box, share: float = 0.9) -> bool:
+        """Whether a rule runs down this share of a box."""
+        part = self._faint_rules[1][self._pixels(box)]
+        return bool(part.size and part.mean(0).max() > share)
+
+    def frame_around(self, box: Box) -> Box | None:
+        """The nearest rules on all four sides of a box, if there are such."""
+        level, upright = self._faint_rules
+        rows, columns = self._pixels(box)
+        height, width = level.shape
+        if not level[rows, columns].size:
+            return None
+        ys = np.flatnonzero(level[:, max(columns.start - 2, 0) : columns.stop + 2].mean(1) > 0.95)
+        xs = np.flatnonzero(upright[rows].mean(0) > 0.8)
+        x, y = box.centre[0] * width, box.centre[1] * height
+        sides = xs[xs < x][-1:], ys[ys < y][-1:], xs[xs > x][:1], ys[ys > y][:1]
+        if not all(side.size for side in sides):
+            return None
+        return Box.scaled((int(side[0]) for side in sides), width, height)
+
+    def _pixels(self, box: Box) -> tuple[slice, slice]:
+        height, width = self._grey.shape
+        return _slice(box.top, box.bottom, height), _slice(box.left, box.right, width)
+
+    def _heights_in(self, box: Box) -> np.ndarray:
+        part = self._letters[self._pixels(box)]
+        return _marks(part)[:, 3] if part.size else np.zeros(0)
+
+    def _letters_at(self, box: Box, where: np.ndarray | None = None) -> np.ndarray:
+        marks, x, y = self._letter_marks
+        inside = (box.left <= x) & (x <= box.right) & (box.top <= y) & (y <= box.bottom)
+        if where is not None:
+            inside &= where[(y * GRID).astype(int), (x * GRID).astype(int)]
+        return marks[inside]
+
+    @cached_property
+    def _letter_marks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The marks that are large enough to be letters, and their centres."""
+        marks = _marks(self._letters)
+        marks = marks[marks[:, 3] > _SPECK]
+        height, width = self._letters.shape
+        return (
+            marks,
+            (marks[:, 0] + marks[:, 2] / 2) / width,
+            (marks[:, 1] + marks[:, 3] / 2) / height,
+        )
+
+    @cached_property
+    def _faint_rules(self) -> tuple[np.ndarray, np.ndarray]:
+        """Level and upright rules, however light, and short enough for a table of one row."""
+        marks = (cv2.absdiff(self._grey, self._paper) > _FAINT).astype(np.uint8)
+        return _opened(marks, _RULE, 1), _opened(marks, 1, _RULE // 2)
+
+    @cached_property
+    def _rules(self) -> np.ndarray:
+        rules = _opened(self._strong, _RULE, 1) | _opened(self._strong, 1, _RULE)
+        return cv2.dilate(rules, np.ones((3, 3), np.uint8))
+
+    @cached_property
+    def _letters(self) -> np.ndarray:
+        """The ink, less rules, arrows and anything too large to be type."""
+        ink = self._strong & ~self._rules
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(ink)
+        width, height = stats[:, 2], stats[:, 3]
+        is_type = (np.minimum(width, height) < _RULE) & (np.maximum(width, height) < 4 * _RULE)
+        is_type &= (stats[:, 4] > 0.2 * width * height) | (np.maximum(width, height) < _RULE / 2)
+        return ink & is_type.astype(np.uint8)[labels]
+
+    @cached_property
+    def _dark(self) -> np.ndarray:
+        """Against the whole sheet's tone and a wide stretch of it, so that a blot is solid."""
+        coarse = cv2.medianBlur(np.ascontiguousarray(self._paper[::5, ::5]), _PAPER_WINDOW)
+        wide = cv2.resize(coarse, self._grey.shape[::-1])
+        is_shaded = np.abs(wide - np.median(wide)) > 2 * _STRONG
+        return ((cv2.absdiff(self._grey, wide) > _STRONG) | is_shaded).astype(np.uint8)
+
+    def _inner_marks(self, ink: np.ndarray) -> np.ndarray:
+        rim = round(_RIM * _SIDE)
+        is_cropped_line = min(ink.shape) < 10 * rim
+        return _marks(ink if is_cropped_line else ink[rim:-rim, rim:-rim])
+
+
+def cells_in(box: Box, slack: int = 0) -> tuple[slice, slice]:
+    """The part of the grid in a box, and within `slack` cells of it."""
+    grown = box.grown(slack / GRID, slack / GRID)
+    return _slice(grown.top, grown.bottom, GRID), _slice(grown.left, grown.right, GRID)
+
+
+def covering(boxes: Iterable[Box], slack: int = _SLACK) -> np.ndarray:
+    """The grid, true in and near these boxes."""
+    covered = np.zeros((GRID, GRID), bool)
+    for box in boxes:
+        covered[cells_in(box, slack)] = True
+    return covered
+
+
+def _slice(start: float, end: float, size: int) -> slice:
+    return slice(max(round(start * size), 0), max(round(end * size), 0))
+
+
+def _runs(flags: np.ndarray) -> list[list[int]]:
+    """The start and end of each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def _opened(ink: np.ndarray, across: int, down: int) -> np.ndarray:
+    return cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((down, across), np.uint8))
+
+
+def _marks(ink: np.ndarray) -> np.ndarray:
+    """A row for each connected mark: left, top, width, height and area."""
+    return cv2.connectedComponentsWithStats(ink)[2][1:]
+
+
+def _closed(ink: np.ndarray, across: int, down: int) -> np.ndarray:
+    return cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((down, across), np.uint8))

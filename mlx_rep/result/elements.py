@@ -1,0 +1,151 @@
+"""The parts of a page that has been read: plain data, with no model and no markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import regex
+
+from mlx_rep.result.plain import Plain
+
+MARGINAL_KINDS = ("page_header", "page_footer")
+# Inline maths in an element's text. By the spaces and digits around them, prices are not maths.
+MATHS = regex.compile(
+    r"\$\$[^$]+\$\$|(?<![\\$])\$(?=[^$]*[\p{L}\\^_])[^\s$](?:[^$]*[^\s$])?\$(?!\d)"
+)
+
+
+class Box(NamedTuple):
+    """A place on a page, in fractions of its width and height from the top left corner."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @classmethod
+    def scaled(cls, sides: Iterable[float], width: float, height: float) -> Box:
+        """From left, top, right and bottom in other units, kept on the page and in order."""
+        left, top, right, bottom = sides
+        across = sorted(min(max(x / width, 0), 1) for x in (left, right))
+        down = sorted(min(max(y / height, 0), 1) for y in (top, bottom))
+        return cls(across[0], down[0], across[1], down[1])
+
+    @classmethod
+    def around(cls, boxes: Iterable[Box]) -> Box:
+        lefts, tops, rights, bottoms = zip(*boxes)
+        return cls(min(lefts), min(tops), max(rights), max(bottoms))
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
+
+    def grown(self, across: float, down: float) -> Box:
+        return Box(self.left - across, self.top - down, self.right + across, self.bottom + down)
+
+    def holds(self, other: Box) -> bool:
+        """Whether the other's centre is inside this one."""
+        x, y = other.centre
+        return self.left <= x <= self.right and self.top <= y <= self.bottom
+
+    def shares_a_column(self, other: Box) -> bool:
+        return self.left < other.right and other.left < self.right
+
+    def shares_a_row(self, other: Box) -> bool:
+        """Whether they overlap by half of the lower one's height."""
+        overlap = min(self.bottom, other.bottom) - max(self.top, other.top)
+        return overlap >= min(self.height, other.height) / 2
+
+    def turned(self, turns: int) -> Box:
+        """Where it is once the page has had this many quarter turns to the left."""
+        box = self
+        for _ in range(turns % 4):
+            box = Box(box.top, 1 - box.right, box.bottom, 1 - box.left)
+        return box
+
+
+@dataclass(frozen=True)
+class Cell(Plain):
+    """A table's cell. `row` and `column` count from 0, and name its top left corner."""
+
+    text: str
+    row: int
+    column: int
+    row_span: int = 1
+    column_span: int = 1
+    is_header: bool = False
+
+
+@dataclass(frozen=True)
+class Link(Plain):
+    """Words of an element's text that lead to `url`."""
+
+    text: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Element(Plain):
+    """A paragraph, heading, list item, table or other part of a page.
+
+    `kind` is one of Docling's labels. `text` is plain, with LaTeX between dollar signs for maths.
+    `origin` is "model", "mended", "text-layer" or "second-model". `level` is a heading's, from 1,
+    or a list item's depth, from 0. `marker` is an item's own number, such as "3.", and is empty for
+    a bullet. `subtype` is a language for code, or a picture's class. `Result.text[start:end]` is
+    the markup that it came from.
+    """
+
+    kind: str
+    text: str = ""
+    box: Box | None = None
+    origin: str = "model"
+    level: int = 0
+    marker: str = ""
+    starts_list: bool = False
+    cells: tuple[Cell, ...] = ()
+    links: tuple[Link, ...] = ()
+    subtype: str = ""
+    start: int = 0
+    end: int = 0
+
+    def __post_init__(self) -> None:
+        vars(self)["box"] = self.box and Box(*self.box)
+        super().__post_init__()
+
+
+def table(cells: Iterable[Cell], /, **fields: Any) -> Element:
+    """A table, whose text has a line for each row and a tab between cells."""
+    ordered = tuple(sorted(cells, key=lambda cell: (cell.row, cell.column)))
+    rows = ("\t".join(cell.text for cell in row) for row in rows_of(ordered))
+    fields |= {"kind": "table", "text": "\n".join(rows), "cells": ordered}
+    return Element(**fields)
+
+
+def rows_of(cells: Iterable[Cell]) -> list[list[Cell]]:
+    """Cells that are in order, by the row that they begin in."""
+    return [list(row) for _, row in groupby(cells, key=lambda cell: cell.row)]
+
+
+def table_size(cells: Iterable[Cell]) -> tuple[int, int]:
+    """The numbers of rows and of columns."""
+    ends = [(cell.row + cell.row_span, cell.column + cell.column_span) for cell in cells]
+    return max((row for row, _ in ends), default=0), max((column for _, column in ends), default=0)
+
+
+def element_from(stored: Mapping[str, Any]) -> Element:
+    """An element as JSON has it."""
+    cells = tuple(Cell(**cell) for cell in stored.get("cells", ()))
+    links = tuple(Link(**link) for link in stored.get("links", ()))
+    fields: dict[str, Any] = {**stored, "cells": cells, "links": links}
+    return Element(**fields)

@@ -1,0 +1,40 @@
+"""Choosing results by their files' names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from mlx_rep.runs.spellings import canonical, folded
+from mlx_rep.settings.kinds import Strings
+
+DOUBTFUL = "doubtful"
+
+
+def redo_names(redo: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    names = (
+        [redo] if isinstance(redo, (str, os.PathLike)) or not isinstance(redo, Iterable) else redo
+    )
+    checked = Strings().check(
+        "redo", [os.fspath(n) if isinstance(n, os.PathLike) else n for n in names]
+    )
+    if not checked:
+        raise ValueError("redo must be 'doubtful', or name at least one file")
+    return checked
+
+
+def named(sources: Sequence[str], names: Iterable[str]) -> set[str]:
+    """The sources that these paths, ends of paths or patterns name. Each must name one at least."""
+    chosen: set[str] = set()
+    for name in names:
+        ending = os.sep + folded(os.path.normpath(name)).lstrip(os.sep)
+        path = canonical(os.path.abspath(name))
+        is_a_file = os.path.lexists(name)
+        found = {s for s in sources if is_a_file and canonical(s) == path}
+        found = found or {s for s in sources if folded(s).endswith(ending)}
+        found = found or {s for s in sources if fnmatchcase(folded(s), "*" + ending)}
+        if not found:
+            raise ValueError(f"{name!r} names no file of this run")
+        chosen |= found
+    return chosen

@@ -1,0 +1,1 @@
+"""Handing results on: as a table, or as a file beside each picture."""

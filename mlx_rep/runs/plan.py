@@ -1,0 +1,124 @@
+"""Which pages a run reads, which it keeps, and which it takes from a twin."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from mlx_rep.inputs.documents import PageRanges
+from mlx_rep.runs import records
+from mlx_rep.runs.identity import Identity
+from mlx_rep.runs.ledger import Ledger
+from mlx_rep.runs.planning import Survey
+from mlx_rep.runs.records import Record
+
+
+class Job(NamedTuple):
+    """A page of a run. `file` is for its line, and `error` says why it can't be read."""
+
+    source: str
+    page: int | None
+    sha256: str | None
+    error: str | None = None
+    file: dict[str, Any] | None = None
+
+
+class Redo(NamedTuple):
+    """A run that reads only the doubtful pages again, or those of some sources, or both."""
+
+    doubtful: bool
+    sources: Collection[str]
+
+
+class Plan:
+    """Holds every page in order, with the places of those that are not simply kept.
+
+    `twins` has, for a page of a file that is a copy, the page whose result it takes. `stale` has
+    the sources whose results are of an earlier content, and `partial` those that lack some pages.
+    """
+
+    def __init__(
+        self, ledger: Ledger, identity: Identity, ranges: PageRanges, redo: Redo | None
+    ) -> None:
+        self.pages: list[Job] = []
+        self.to_do: list[tuple[int, Job]] = []
+        self.twins: dict[int, Job] = {}
+        self.stale: set[str] = set()
+        self.partial: set[str] = set()
+        self._ledger = ledger
+        self._identity = identity
+        self._ranges = ranges
+        self._redo = redo
+        self._by_content: dict[tuple[str | None, int | None], Job] = {}
+
+    def add(self, source: str, now: Survey) -> None:
+        ledger = self._ledger
+        earlier = [ledger.get(source, page) for page in ledger.pages(source)]
+        is_read = any(record and not record["error"] for record in earlier)
+        has_changed = ledger.has_other_version(source, now.sha256)
+        if is_read and (now.sha256 is None or (has_changed and self._redo)):
+            cause = now.error or f"{source} has changed, and a redo reads no new file"
+            warnings.warn(f"{cause}; its earlier results are kept", stacklevel=2)
+            self.pages += [Job(source, page, None) for page in ledger.pages(source)]
+            self.stale.add(source)
+            return
+        if self._redo and not earlier:
+            return
+        if not now.error and not self._redo:
+            ledger.forget_other_versions(source, now.sha256)
+        if now.page_count and not has_changed:
+            ledger.give_a_number(source, now.primary)
+        failure = ledger.get(source, None) if now.page_count else None
+        for job in self._jobs(source, now):
+            record = ledger.get(source, job.page)
+            if self._is_wanted(record or failure, has_changed):
+                self._add_to_do(job)
+            elif record:
+                self.pages.append(job)
+                self._offer_as_twin(job, record)
+            elif self._identity.get("task") == "read":
+                self.pages.append(job._replace(error="no run has read it yet, and a redo doesn't"))
+
+    def find_twins(self) -> None:
+        """Once all files are added: take off the list each page whose content another has."""
+        to_do = []
+        for place, job in self.to_do:
+            twin = job if job.error else self._by_content.setdefault((job.sha256, job.page), job)
+            if twin is job:
+                to_do.append((place, job))
+            else:
+                self.twins[place] = twin
+        self.to_do = to_do
+
+    def _jobs(self, source: str, now: Survey) -> list[Job]:
+        try:
+            pages = now.pages(self._ranges)
+        except ValueError as error:
+            self.partial.add(source)
+            return [Job(source, None, now.sha256, f"cannot read {source}: {error}")]
+        if len(pages) < (now.page_count or 1):
+            self.partial.add(source)
+        file = {"pages": now.page_count, "stamp": now.stamp} if now.stamp else None
+        return [Job(source, page, now.sha256, now.error, file) for page in pages]
+
+    def _add_to_do(self, job: Job) -> None:
+        self.to_do.append((len(self.pages), job))
+        self.pages.append(job)
+
+    def _offer_as_twin(self, job: Job, record: Record) -> None:
+        if not self._redo and not record["error"]:
+            self._by_content.setdefault((job.sha256, job.page), job)
+
+    def _is_wanted(self, record: Record | None, has_changed: bool) -> bool:
+        if not self._redo:
+            return not record or bool(record["error"]) or has_changed
+        if not record:
+            return False
+        is_named = record["source"] in self._redo.sources
+        if not is_named and not (self._redo.doubtful and records.is_doubtful(record)):
+            return False
+        was_corrected = record.get("review") == "corrected"
+        return (
+            bool(record["error"]) or was_corrected or not records.was_redone(record, self._identity)
+        )

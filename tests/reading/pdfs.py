@@ -1,0 +1,48 @@
+"""Born-digital pages, 500 by 700 points, written by hand."""
+
+from mlx_rep.inputs.documents import one_page
+from mlx_rep.inputs.pdfs import Resolution
+from mlx_rep.reading.source import Source
+
+LINES = [
+    (100, "The total of 1,280.50 covers berthing and the use of the north crane."),
+    (200, "Pilots board outside the bar whenever it blows from the west."),
+    (300, "Late payers lose their place in the queue for next season."),
+]
+# /J draws the same letters as /F, and says that each is the next in the alphabet.
+_JUNK = (
+    "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 begincodespacerange <00> <FF> "
+    "endcodespacerange 1 beginbfrange <{:02X}> <{:02X}> <{:04X}> endbfrange endcmap end end"
+)
+
+
+def write(top, text, left=50, font="F", style="", size=12):
+    """A line whose top is at this cell of a grid of 500."""
+    return f"q {style} BT /{font} {size} Tf {left} {700 - top * 1.4 - size} Td ({text}) Tj ET Q\n"
+
+
+def bar(top, left=45, width=400, colour=0):
+    return f"q {colour} g {left} {700 - top * 1.4 - 16} {width} 16 re f Q\n"
+
+
+def page_of(*contents, page="", junk=("a", "y", "b"), more=""):
+    """PDFium rebuilds the missing table of objects."""
+    font = "/Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding"
+    streams = {4: "".join(contents), 7: _JUNK.format(*map(ord, junk))}
+    return (
+        "%PDF-1.4\n1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj\n"
+        "2 0 obj <</Type/Pages/Kids[3 0 R]/Count 1>> endobj\n"
+        "3 0 obj <</Type/Page/Parent 2 0 R/MediaBox[0 0 500 700]/Contents 4 0 R"
+        f"/Resources<</Font<</F 5 0 R/J 6 0 R>>/ExtGState<</Clear<</ca 0>>>>>> {page}>> endobj\n"
+        f"5 0 obj <<{font}>> endobj\n6 0 obj <<{font}/ToUnicode 7 0 R>> endobj\n"
+        + "".join(
+            f"{n} 0 obj <</Length {len(s)}>> stream\n{s}\nendstream endobj\n"
+            for n, s in streams.items()
+        )
+        + f"{more}trailer <</Root 1 0 R>>"
+    ).encode("cp1252")
+
+
+def source_of(data):
+    page = one_page(data, 1, Resolution(None), with_text=True)
+    return Source(page.picture, page.words, page.links)

@@ -1,0 +1,273 @@
+"""The PDF's own words: which can be seen, and how they get into a reading."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from mlx_rep import Cell, Element, Link
+from mlx_rep.inputs.text_layer import Word
+from mlx_rep.reading.checks.layer_differences import report_layer_differences
+from mlx_rep.reading.checks.links import add_links
+from mlx_rep.reading.checks.words import use_words
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.source.lines import in_reading_order, text_of
+from mlx_rep.result.elements import Box, rows_of, table
+from tests import tiny
+from tests.reading.pdfs import LINES, bar, page_of, source_of, write
+from tests.reading.sheets import doctags
+
+TEXTS = [text for _, text in LINES]
+WRITTEN = [write(*line) for line in LINES]
+SECRET = "Zanzibar Quixote 90210 was here on that very day"
+HIDDEN = {
+    "white": write(400, SECRET, style="1 g"),
+    "invisible": write(400, SECRET, style="3 Tr"),
+    "transparent": write(400, SECRET, style="/Clear gs"),
+    "under a bar": write(400, SECRET) + bar(400),
+    "black on a bar": bar(400) + write(400, SECRET),
+    "under a white patch": write(400, SECRET) + bar(400, colour=1),
+    "white over other words": write(200, SECRET, style="1 g"),
+    "invisible over other words": write(200, SECRET, style="3 Tr"),
+    "clipped": write(400, SECRET, style="0 0 10 10 re W n"),
+    "off the crop box": write(490, SECRET),
+    "too small": write(400, SECRET, size=0.3),
+}
+
+
+def at(top, text, kind="text", lines=1):
+    return Element(kind, text, (0.09, top / 500, 0.9, (top + 11 * lines) / 500))
+
+
+def tagged(top, text):
+    return f"<text><loc_45><loc_{top}><loc_450><loc_{top + 11}>{text}</text>\n"
+
+
+def used(data, *elements):
+    return use_words(Page(elements), source_of(data))
+
+
+def texts(page):
+    return [element.text for element in page.elements]
+
+
+@pytest.mark.parametrize("hidden", HIDDEN.values(), ids=HIDDEN)
+def test_a_hidden_word_is_not_among_the_words(hidden):
+    source = source_of(page_of(hidden, *WRITTEN, page="/CropBox[0 30 500 700]"))
+    assert text_of(source.words) == " ".join(TEXTS)
+
+
+def test_a_label_on_a_bar_does_not_vouch_for_the_name_beneath_it():
+    redacted = (
+        write(100, "Name:Zanzibar") + bar(100, left=85) + write(100, "REDACTED", 86, style="1 g")
+    )
+    assert text_of(source_of(page_of(redacted)).words) == "Name: REDACTED"
+
+
+@pytest.mark.parametrize("mode", ["use", "check"])
+def test_no_hidden_word_reaches_any_output(reader, tmp_path, mode, recwarn):
+    (path := tmp_path / "a.pdf").write_bytes(
+        page_of(*WRITTEN, HIDDEN["under a bar"], HIDDEN["white"])
+    )
+    model = tiny.scripted(reader, doctags(*(tagged(*line) for line in LINES), tagged(400, "")))
+    document = model.read(path, text_layer=mode, batch_size=1, output=tmp_path / "r.jsonl")
+    outputs = [document.to_html(), (tmp_path / "r.jsonl").read_text(), repr([*map(str, recwarn)])]
+    outputs += [document.markdown, json.dumps(document.to_docling().export_to_dict())]
+    assert TEXTS[1] in document.markdown and not any("Zanzibar" in text for text in outputs)
+
+
+@pytest.mark.parametrize(
+    ("contents", "text"),
+    [
+        (write(100, "bold") + write(100, "bold", 50.4), "bold"),
+        (
+            write(100, "an exam-") + write(110, "ple of non-") + write(120, "Euclid"),
+            "an example of non-Euclid",
+        ),
+        (
+            write(100, "Preface . . . . . . . vii") + write(120, "Index......9"),
+            "Preface vii Index 9",
+        ),
+        (write(100, "10") + write(100, "3", 63.4, size=7), "10³"),
+    ],
+)
+def test_words_are_as_a_reader_sees_them(contents, text):
+    assert text_of(source_of(page_of(contents)).words) == text
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_turned_page_is_known_by_its_words(degrees):
+    upright, turned = (source_of(page_of(*WRITTEN, page=f"/Rotate {d}")) for d in (0, degrees))
+    assert turned.turns_by_words() == degrees // 90
+    one, other = (
+        next(word.box for word in source.words if word.text == "Pilots")
+        for source in (upright, turned.turned(degrees // 90))
+    )
+    assert other == pytest.approx(tuple(one), abs=1e-3)
+
+
+def test_scripts_keep_their_direction_and_their_lack_of_spaces():
+    def row(*words, top=0.1, **more):
+        return [
+            Word(w, Box(n / 10, top, (n + 1) / 10, top + 0.02), **more) for n, w in enumerate(words)
+        ]
+
+    assert (
+        text_of(in_reading_order(row("עולם", "New", "York", "שלום", "אומרים")))
+        == "אומרים שלום New York עולם"
+    )
+    assert text_of(row("中", "文", is_attached=True) + row("字", top=0.2)) == "中文字"
+
+
+def test_misread_skipped_invented_and_doubled_words_are_put_right():
+    wrong = TEXTS[0].replace("1,280", "1,230").replace("north ", "").replace("use", "use free")
+    page = used(page_of(*WRITTEN), at(100, wrong), at(300, TEXTS[2]), at(300, TEXTS[2]))
+    assert texts(page) == TEXTS and page.is_confirmed
+    assert {element.origin for element in page.elements} == {"text-layer"}
+
+
+def test_a_sloppy_box_takes_its_own_words_and_no_others():
+    data = page_of(write(100, TEXTS[0]), write(111, TEXTS[1]))
+    assert texts(used(data, at(110, TEXTS[0]), at(121, TEXTS[1]))) == TEXTS[:2]
+
+
+def test_maths_stays_the_models():
+    data = page_of(write(100, "So for all xi in the set we have"), write(200, "y = 2x"))
+    said = at(100, "So for all $x_{i}$ in the set we have"), at(200, "y = 2 x", "formula")
+    assert texts(used(data, *said)) == [element.text for element in said]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        page_of(*(write(*line, font="J") for line in LINES)),
+        page_of(*(write(*line, font="J") for line in LINES), junk="eec"),
+        page_of(WRITTEN[0], write(*LINES[1], font="J"), WRITTEN[2]),
+        page_of(
+            *WRITTEN, *(write(top, text.replace("e", "c"), style="3 Tr") for top, text in LINES)
+        ),
+    ],
+    ids=["junk", "one wrong letter", "one junk font", "an old OCR layer"],
+)
+def test_a_bad_layer_does_no_harm(reader, data):
+    model = tiny.scripted(reader, doctags(*(tagged(*line) for line in LINES)))
+    assert model.read(data, batch_size=1).markdown == "\n\n".join(TEXTS) + "\n"
+
+
+def test_a_font_whose_digits_alone_are_junk_changes_no_number():
+    text = "Berths 12 and 34 and 56 and 70 and 38 are free for the summer season."
+    page = used(page_of(write(100, text, font="J"), junk="081"), at(100, text))
+    assert texts(page) == [text]
+
+
+def test_writing_that_the_layer_lacks_is_kept():
+    source = source_of(page_of(*WRITTEN))
+    lacking = [word for word in source.words if word.box.top < 0.3 and word.box.left > 0.5]
+    partial = source.with_words(w for w in source.words if w not in lacking and w.box.top < 0.5)
+    page = use_words(Page(tuple(at(*line) for line in LINES)), partial)
+    assert texts(page) == TEXTS and not page.is_confirmed
+
+
+def test_an_elements_words_take_one_pass_and_overrule_the_model(reader):
+    said = doctags(tagged(100, TEXTS[0].replace("crane.", "crate.")))
+    data = page_of(WRITTEN[0])
+    model = tiny.scripted(reader, said)
+    (page,), (alone,) = (
+        model.read(data, text_layer=m, draft="off", batch_size=1).pages for m in ("use", "off")
+    )
+    assert (page.markdown, alone.markdown) == (TEXTS[0], TEXTS[0].replace("crane", "crate"))
+    assert page.passes < alone.passes - 15
+
+
+ROWS = [
+    ["Item", "Code", "Price"],
+    ["Long rope", "7", "12.50"],
+    ["Oar", "", "31.00"],
+    ["Net", "9", "8.25"],
+    ["Buoy", "4", "8.25"],
+]
+GRID = [
+    write(100 + 14 * y, text, 50 + 120 * x)
+    for y, row in enumerate(ROWS)
+    for x, text in enumerate(row)
+]
+
+
+@pytest.mark.parametrize(
+    ("rows", "lines"),
+    [
+        (ROWS[:2] + ROWS[3:], 6.2),
+        (ROWS + ROWS[-2:], 6.2),
+        ([ROWS[0], *([*row[1:], row[0]] for row in ROWS[1:])], 6.2),
+        ([*ROWS[:3], ["Net Buoy", "9 4", "8.25 8.25"]], 6.2),
+        (ROWS[:3], 3.6),
+        ([], 6.2),
+    ],
+    ids=["dropped", "doubled", "shifted", "merged", "half of it", "empty"],
+)
+def test_a_table_is_mended_by_the_places_of_its_words(rows, lines):
+    cells = [Cell(text, y, x) for y, row in enumerate(rows) for x, text in enumerate(row)]
+    page = used(
+        page_of(*GRID, WRITTEN[2]), table(cells, box=at(100, "", lines=lines).box), at(*LINES[2])
+    )
+    assert [[cell.text for cell in row] for row in rows_of(page.elements[0].cells)] == ROWS
+    assert len(page.elements) == 2
+
+
+def test_rules_show_spans_and_cells_of_several_lines():
+    frames = [(45, 522, 100, 40), (145, 542, 200, 20), (145, 522, 100, 20), (245, 522, 100, 20)]
+    frames += [(x, 482, 100, 40) for x in (45, 145, 245)]
+    rules = "".join(f"{x} {y} {w} {h} re S\n" for x, y, w, h in frames)
+    words = [(100, "Port", 50), (100, "Depth", 150), (115, "Low", 150), (115, "High", 250)]
+    words += [(130, "North", 50), (140, "quay", 50), (130, "3", 150), (130, "8", 250)]
+    page = used(
+        page_of(rules, *(write(*w) for w in words), WRITTEN[2]),
+        table([], box=at(97, "", lines=6).box),
+        at(*LINES[2]),
+    )
+    assert [(c.text, c.row_span, c.column_span) for c in page.elements[0].cells] == [
+        ("Port", 2, 1), ("Depth", 1, 2), ("Low", 1, 1), ("High", 1, 1),
+        ("North quay", 1, 1), ("3", 1, 1), ("8", 1, 1),
+    ]  # fmt: skip
+
+
+def test_a_header_that_the_model_left_out_is_known_for_one():
+    page = used(page_of(write(10, "Harbour Guide"), *WRITTEN), *(at(*line) for line in LINES))
+    assert (page.elements[0].kind, page.elements[0].text) == ("page_header", "Harbour Guide")
+
+
+def differences(*elements):
+    placed, answer = [], ""
+    for element in elements:
+        placed.append(replace(element, start=len(answer), end=len(answer := answer + element.text)))
+    page = report_layer_differences(
+        Page(tuple(placed), answer=answer), source_of(page_of(*WRITTEN))
+    )
+    return [(answer[doubt.start : doubt.end], doubt.message) for doubt in page.doubts]
+
+
+def test_checking_names_a_number_that_differs_and_quotes_what_is_missing():
+    lacking, number = differences(at(100, TEXTS[0].replace("1,280", "1,230")), at(*LINES[1]))
+    assert number == ("1,230.50", "the reading has 1,230.50 where the text layer has 1,280.50")
+    assert "Late payers lose their place" in lacking[1]
+
+
+def test_checking_minds_neither_another_order_nor_a_junk_layer():
+    assert differences(*(at(*line) for line in reversed(LINES))) == []
+    assert differences(at(100, "Lqyrlfh 5374 lv gxh rq 47 Pdufk")) == []
+
+
+@pytest.mark.parametrize(("url", "is_kept"), [("https://a.b/c", True), ("javascript:go", False)])
+def test_links_come_from_annotations(url, is_kept):
+    link = f"8 0 obj <</Subtype/Link/Rect[48 405 82 422]/A<</S/URI/URI({url})>>>> endobj\n"
+    source = source_of(page_of(*WRITTEN, page="/Annots[8 0 R]", more=link))
+    (element,) = add_links(Page((at(*LINES[1]),)), source).elements
+    assert element.links == ((Link("Pilots", url),) if is_kept else ())
+
+
+def test_words_that_would_get_past_a_ban_are_not_used(reader):
+    model, data = tiny.scripted(reader, doctags(tagged(*LINES[0]))), page_of(*WRITTEN)
+    with pytest.warns(UserWarning, match="only checked"):
+        assert "Pilots" not in model.read(data, ban_strings="Pilots", batch_size=1).markdown
+    with pytest.raises(ValueError, match="can't be honoured"):
+        model.read(data, ban_strings="Pilots", text_layer="use")
