@@ -1,0 +1,154 @@
+"""The routes."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.responses import StreamingResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from mlx_rep.result import Result
+from mlx_rep.server.access import Access
+from mlx_rep.server.errors import ApiError
+from mlx_rep.server.replies import Reply, event
+from mlx_rep.server.requests import Question, parse
+from mlx_rep.server.worker import Event, Ticket, Worker
+from mlx_rep.settings import Settings
+
+LARGEST_BODY = 32 * 2**20
+_RETRY_AFTER = 5  # Seconds.
+_HUNG_UP = 499  # nginx's status for it.
+
+
+def make_app(
+    worker: Worker, name: str, defaults: Settings, access: Access, log: Callable[[str], None]
+) -> FastAPI:
+    async def check_sender(request: Request) -> None:
+        access.check_sender(request.headers)
+
+    async def check_key(request: Request) -> None:
+        access.check_key(request.headers)
+
+    app = FastAPI(dependencies=[Depends(check_sender)], openapi_url=None)
+    if access.origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]
+        )
+    started = int(time.time())
+
+    @app.exception_handler(ApiError)
+    async def refuse(request: Request, error: ApiError) -> Response:
+        log(f"{error.status} {error.body()['error']['type']}")  # Its message may quote the request.
+        headers = {"Retry-After": str(_RETRY_AFTER)} if error.status in (429, 503) else None
+        return _json(error.body(), error.status, headers)
+
+    @app.exception_handler(HTTPException)
+    async def no_such_route(request: Request, error: HTTPException) -> Response:
+        return await refuse(request, ApiError(error.status_code, str(error.detail)))
+
+    @app.get("/health")
+    async def health() -> Response:
+        return _json({"status": "ok", "requests": worker.load})
+
+    @app.get("/v1/models", dependencies=[Depends(check_key)])
+    async def models() -> Response:
+        model = {"id": name, "object": "model", "created": started, "owned_by": "mlx-rep"}
+        return _json({"object": "list", "data": [model]})
+
+    @app.post("/v1/chat/completions", dependencies=[Depends(check_key)])
+    async def complete(request: Request) -> Response:
+        worker.check_room()
+        question = await asyncio.to_thread(parse, await _body(request), defaults)
+        return await _Exchange(worker, question, Reply(name), log).respond(request)
+
+    return app
+
+
+def _json(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(json.dumps(value), status, headers, "application/json")
+
+
+async def _body(request: Request) -> bytearray:
+    data = bytearray()
+    try:
+        async for piece in request.stream():
+            data += piece
+            if len(data) > LARGEST_BODY:
+                raise ApiError(413, f"the body is over the limit of {LARGEST_BODY:,} bytes")
+    except ClientDisconnect:
+        raise ApiError(_HUNG_UP, "the client hung up") from None
+    return data
+
+
+class _Exchange:
+    """One request, from its place in the worker to the last byte of its reply."""
+
+    def __init__(
+        self, worker: Worker, question: Question, reply: Reply, log: Callable[[str], None]
+    ) -> None:
+        self._worker = worker
+        self._reply = reply
+        self._log = log
+        self._loop = asyncio.get_running_loop()
+        self._events = asyncio.Queue[Event]()
+        self._ticket = Ticket(question, self._receive)
+        self._began = time.perf_counter()
+
+    async def respond(self, request: Request) -> Response:
+        self._worker.add(self._ticket)
+        # The server reports the end of a connection once, after the reply or when the client goes.
+        self._watcher = asyncio.create_task(self._watch(request))
+        first = await self._events.get()
+        if isinstance(first, ApiError):
+            raise first
+        if isinstance(first, Result):
+            self._log_result(first)
+            return _json(self._reply.whole(first, self._ticket.warnings))
+        return StreamingResponse(self._stream(), media_type="text/event-stream")
+
+    def _receive(self, item: Event) -> None:
+        with suppress(RuntimeError):  # The loop has closed, since the server is stopping.
+            self._loop.call_soon_threadsafe(self._events.put_nowait, item)
+
+    async def _watch(self, request: Request) -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        self._worker.cancel(self._ticket)
+        self._events.put_nowait(ApiError(_HUNG_UP, "the client hung up"))
+
+    async def _stream(self) -> AsyncIterator[str]:
+        item: Event = ""
+        try:
+            yield self._reply.first_chunk()
+            while isinstance(item := await self._events.get(), str):
+                if item:
+                    yield self._reply.text_chunk(item)
+        finally:
+            self._worker.cancel(self._ticket)
+            if isinstance(item, Result):
+                self._log_result(item)
+            else:
+                self._log(f"{getattr(item, 'status', _HUNG_UP)} {self._reply.id} ended early")
+        if isinstance(item, ApiError):
+            yield event(item.body())
+            return
+        yield self._reply.last_chunk(item, self._ticket.warnings)
+        if self._ticket.question.streams_usage:
+            yield self._reply.usage_chunk(item)
+        yield "data: [DONE]\n\n"
+
+    def _log_result(self, result: Result) -> None:
+        self._log(
+            f"200 {self._reply.id} {result.finish_reason}: {result.prompt_tokens} prompt tokens, "
+            f"{result.generation_tokens} answer tokens, {result.generation_tps:.1f} tokens/s, "
+            f"{time.perf_counter() - self._began:.1f} s, {result.rewinds} rewinds, "
+            f"{len(result.doubts)} doubts"
+        )
