@@ -1,4 +1,4 @@
-"""How often a schema's fields are right on drawn pictures, and whether doubts find the wrong ones."""
+"""How often a schema's fields are right on drawn pictures, and whether doubts find the rest."""
 
 import mlx_rep  # isort: skip  (first, so that MLX gets the fast BLAS)
 
@@ -52,7 +52,7 @@ def drawn(seed: int) -> tuple[Image.Image, dict]:
 
 
 def judged(vlm: mlx_rep.VLM, count: int, schema_in_prompt: bool) -> list[tuple[str, bool, float]]:
-    """For each field of each answer: its name, whether it is right, and the model's chance for it."""
+    """Each field's name, whether it is right, and the chance that the model gave it."""
     pictures, truths = zip(*map(drawn, range(count)))
     settings = {"json_schema": SCHEMA, "schema_in_prompt": schema_in_prompt, "field_confidence": 1}
     results = vlm.generate_each(

@@ -70,6 +70,9 @@ class Drafter:
         for at in range(1, len(tokens)):
             self._expected.learn(tokens, at)
 
+    def add(self, guesser: Guesser) -> None:
+        self._guessers.append(guesser)
+
     def learn(self, token: int) -> None:
         best = 0.0, False
         for guesser in self._guessers:

@@ -113,6 +113,19 @@ class ExpectedText:
         return None
 
 
+class Markup:
+    """Follows a markup's own rules. `ahead` gives what must come after a text, as far as it can."""
+
+    def __init__(self, ahead: Callable[[str], str], speller: Speller) -> None:
+        self._ahead = ahead
+        self._speller = speller
+
+    def guess(self, tokens: list[int]) -> Guess | None:
+        ahead = self._ahead(self._speller.tail(tokens, 40).decode(errors="ignore"))
+        token = self._speller.first_token(ahead.encode()) if ahead else None
+        return None if token is None else Guess(token, ("markup", ahead), 0.95)
+
+
 class Counting:
     """Where the last two rows differ only in their numbers, each number takes the same step."""
 

@@ -13,6 +13,7 @@ from mlx_rep.result.elements import Element
 BULLETS = "•·▪◦●○■‣\uf0a7\uf0b7"  # The last two are Word's.
 _MARKER = regex.compile(rf"[{BULLETS}]\s*|[-\u2013*]\s+(?!\d)|(?P<number>\d{{1,9}}[.)])\s+(?=\S)")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_TWINS = str.maketrans("\u064a\u0643", "\u06cc\u06a9")  # Arabic's and Persian's yeh and kaf.
 _MARKS_IN_A_SIGN = 3  # A Chinese character is about this many separate marks of ink.
 
 
@@ -23,7 +24,7 @@ def collapsed(text: str) -> str:
 
 def comparable(text: str) -> str:
     """Only the letters and digits, in one form and case, and with digits of any script as ours."""
-    kept = filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold())
+    kept = filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold().translate(_TWINS))
     return "".join(str(unicodedata.decimal(character, character)) for character in kept)
 
 

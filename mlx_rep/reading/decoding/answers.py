@@ -6,6 +6,7 @@ from statistics import fmean
 
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.guarded import GuardedAnswer
+from mlx_rep.engine.guessers import Markup, Speller
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.guards.detectors import Suspicion
 from mlx_rep.guards.transcript import Transcript
@@ -64,6 +65,8 @@ class SteeredAnswer(ScoredAnswer):
         self._steering = steering
         self._page = source
         self._dictation = dictation
+        if self.drafter:
+            self.drafter.add(Markup(steering.ahead, Speller(view.request.model.classes)))
         self._start_over()
 
     def inspect(self, taken: Decision) -> None:

@@ -43,11 +43,12 @@ class Pointer(NamedTuple):
 class Steering:
     """For a markup that gives each box before its text, so that the model can be led as it writes.
 
-    `opened` and `empty_table` look at the end of an unfinished answer. The second gives the box of
-    a table that was closed with no cell, and where its closing tag begins. `write` makes markup of
-    elements, and gives them back with their spans in it.
+    The first four look at the end of an unfinished answer. `ahead` gives the markup that is sure to
+    follow. `empty_table` gives the box of a table that was closed with no cell, and where its
+    closing tag begins. `write` makes markup of elements, and gives them back with their spans.
     """
 
+    ahead: Callable[[str], str]
     opened: Callable[[str], Opened | None]
     empty_table: Callable[[str], tuple[Box, int] | None]
     ends_an_element: Callable[[str], bool]

@@ -38,6 +38,7 @@ _LANGUAGE = re.compile(r"<_([^<>\s]+)_>")
 _JUST_OPENED = re.compile(rf"<({_ELEMENTS})>{_BOX}([^<>\w]{{0,3}})\Z")
 _EMPTY_TABLE = re.compile(rf"<otsl>{_BOX}(?=</otsl>\Z)")
 _CLOSING = re.compile(rf"</(?!caption|footnote)(?:{_ELEMENTS})>")
+_BOX_BEGUN = re.compile(rf"<(?:{_ELEMENTS})>((?:<loc_\d+>){{0,3}})(<(?:l|lo|loc|loc_\d*)?)?\Z")
 _TAIL = 96  # Characters that hold any opening tag with its box.
 
 
@@ -181,6 +182,19 @@ def _locations(box: Box | None) -> str:
     return "".join(f"<loc_{step}>" for step in steps)
 
 
+def _ahead(text: str) -> str:
+    """The rest of a box up to its next number, or the line break after an element."""
+    if _ends_an_element(text):
+        return "\n"
+    found = _BOX_BEGUN.search(text)
+    if not found:
+        return ""
+    begun = found[2] or ""
+    if not begun[-1:].isdigit():
+        return "<loc_".removeprefix(begun)
+    return ">" if found[1].count("<") == 3 else "><loc_"
+
+
 def _opened(text: str) -> Opened | None:
     found = _JUST_OPENED.search(text, max(len(text) - _TAIL, 0))
     box = found and _box(found.groups()[1:5])
@@ -213,5 +227,5 @@ DIALECT: Dialect = Dialect(
     markup=_TAG,
     markup_sample="<text><loc_1></text><list_item><section_header_level_1>",
     recognise=lambda traits: DIALECT if _START in traits.added_tokens else None,
-    steering=Steering(_opened, _empty_table, _ends_an_element, _pointer, write),
+    steering=Steering(_ahead, _opened, _empty_table, _ends_an_element, _pointer, write),
 )

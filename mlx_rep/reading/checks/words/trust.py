@@ -10,6 +10,7 @@ from mlx_rep.reading.checks.words.alignment import Step, align, key, keys_of
 from mlx_rep.reading.checks.words.claims import Claim
 
 _AGREEMENT = 0.6  # The share of a font's words that the model must have read alike.
+_PROOF = 8  # Words of letters, read exactly. No scrambled font gives so many by chance.
 _OFTEN = 4  # Times that a character must have been seen, to be judged.
 _NEARLY_ALWAYS = 0.75
 _A_FEW_WORDS = 8  # In a font that the model hasn't read, these are taken on the page's credit.
@@ -25,12 +26,16 @@ class Trust:
     def __init__(self, claims: Sequence[Claim]) -> None:
         self._agreed = Counter[int]()
         self._contradicted = Counter[int]()
+        self._exact = Counter[int]()
         self._seen = Counter[tuple[int, str]]()
         self._replaced = Counter[tuple[int, str]]()
         written = {piece for claim in claims for piece in keys_of(claim.element.text)}
         for claim in claims:
             for word in claim.matched:
                 self._agreed.update(word.fonts)
+                own = key(word.text)
+                if len(own) > 2 and own.isalpha() and own in written:
+                    self._exact.update(word.fonts)
             if claim.element.kind != "formula" and "\\" not in claim.element.text:
                 for step in align(claim.element.text, claim.words):
                     self._note(step, claim, written)
@@ -56,6 +61,8 @@ class Trust:
 
     def _is_sound(self, font: int) -> bool:
         agreed, contradicted = self._agreed[font], self._contradicted[font]
+        if self._exact[font] >= _PROOF:
+            return True  # Where the model disagrees, it has lost its way.
         if not agreed and not contradicted:
             agreed, contradicted = self._agreed.total(), self._contradicted.total()
         return agreed >= _AGREEMENT * (agreed + contradicted)
