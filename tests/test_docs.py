@@ -35,9 +35,11 @@ def localise(folder, tmp_path, monkeypatch):
     (text_model / "config.json").write_text(json.dumps(config))
     weights = tree_flatten(llama.Model(llama.ModelArgs(**config)).parameters())
     mx.save_safetensors(str(text_model / "model.safetensors"), dict(weights))
-    for name in ("scans/1.png", "scans/book.pdf"):
+    for seed, name in enumerate(
+        ["scans/1.png", "scans/book.pdf", "photos/beach.jpg", "photos/harbour.jpg"]
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        tiny.picture().save(tmp_path / name)
+        tiny.picture(seed).save(tmp_path / name)
     monkeypatch.chdir(tmp_path)
     main(["samples"])
     monkeypatch.setattr(mlx_rep.Settings, "max_tokens", 8)
@@ -68,7 +70,7 @@ def test_python_snippets_run(page, localise, capsys):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
 def test_command_lines_run(page, localise, folder):
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "")
+    lines = re.sub(r"\\?\n +", " ", "".join(blocks(page, "sh")))
     for line in re.findall(r"(?m)^(?:mlx-rep|python -m mlx_rep.generate) (.*)", lines):
         flags = shlex.split(localise(line), comments=True)
         model = [] if flags[0] in WITHOUT_A_MODEL else ["--model", str(folder)]

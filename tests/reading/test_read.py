@@ -12,6 +12,7 @@ from mlx_rep.reading.source.ink import Ink, covering
 from mlx_rep.result.elements import element_from
 from tests import tiny
 from tests.reading.sheets import FIRST, SECOND, THIRD, doctags, element, scanned, sheet
+from tests.reading.test_checks import ROWS, drawn_table, table_of
 
 PAGE = sheet((100, FIRST), (200, SECOND), (300, THIRD))
 PROSE = sheet(*((top, FIRST) for top in range(60, 200, 14)))
@@ -178,3 +179,40 @@ def test_a_result_goes_through_json(reader):
         stored = json.loads(json.dumps(fields))
         assert stored["doubts"][0]["kind"] == "unread"
         assert [element_from(element) for element in stored["elements"]] == page.elements
+
+
+def as_table(rows):
+    return DIALECT.steering.write([table_of(rows)])[0]
+
+
+@pytest.mark.parametrize(
+    ("page", "answer", "said"),
+    [
+        (drawn_table(ROWS).picture, as_table(ROWS * 3), "rows were dropped"),
+        (
+            drawn_table(ROWS).picture,
+            as_table([[*r[1:], r[0]] for r in ROWS]),
+            "columns don't match",
+        ),
+        (sheet((100, FIRST)), doctags(element(100, f"{FIRST}. {FIRST}.")), "said twice"),
+        (sheet((100, FIRST)), f"<x_0.1><y_0.2>{FIRST}<x_0.3>", "markup that isn't known"),
+    ],
+    ids=["rows", "columns", "sentence", "markup"],
+)
+def test_each_check_is_part_of_a_reading(reader, page, answer, said):
+    assert said in " ".join(d.message for d in read(reader, page, answer).pages[0].doubts)
+
+
+def test_a_reading_that_the_model_was_unsure_of_is_doubted(reader):
+    text = " ".join([FIRST, SECOND, THIRD] * 2)
+    rival = {reader.processor.tokenizer.eos_token_id: 48}
+    (page,) = read(reader, PAGE, doctags(element(100, text)), logit_bias=rival).pages
+    assert any("unsure" in doubt.message for doubt in page.doubts)
+
+
+def test_an_empty_box_is_read_again_line_by_line(reader):
+    empty, text = element(100, "", "code"), f"{FIRST} that calls"
+    (line,) = Ink(page := sheet((100, text))).lines_in(DIALECT.parse(empty, None)[0].box)
+    again = f"<doctag>{empty.strip()}{DIALECT.steering.pointer(empty, line).opening}{text}</text>"
+    (mended,) = read(reader, page, doctags(empty), again).pages[0].elements
+    assert (mended.text, mended.origin) == (text, "mended")

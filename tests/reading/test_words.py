@@ -8,7 +8,6 @@ import pytest
 from mlx_rep import Cell, Element, Link
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.checks.layer_differences import report_layer_differences
-from mlx_rep.reading.checks.links import add_links
 from mlx_rep.reading.checks.words import use_words
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.source.lines import in_reading_order, text_of
@@ -258,11 +257,24 @@ def test_checking_minds_neither_another_order_nor_a_junk_layer():
 
 
 @pytest.mark.parametrize(("url", "is_kept"), [("https://a.b/c", True), ("javascript:go", False)])
-def test_links_come_from_annotations(url, is_kept):
+def test_links_come_from_annotations(reader, url, is_kept):
     link = f"8 0 obj <</Subtype/Link/Rect[48 405 82 422]/A<</S/URI/URI({url})>>>> endobj\n"
-    source = source_of(page_of(*WRITTEN, page="/Annots[8 0 R]", more=link))
-    (element,) = add_links(Page((at(*LINES[1]),)), source).elements
-    assert element.links == ((Link("Pilots", url),) if is_kept else ())
+    data = page_of(WRITTEN[1], page="/Annots[8 0 R]", more=link)
+    (page,) = tiny.scripted(reader, doctags(tagged(*LINES[1]))).read(data, batch_size=1).pages
+    assert page.elements[0].links == ((Link("Pilots", url),) if is_kept else ())
+
+
+def test_check_leaves_the_models_number_and_says_so(reader):
+    model = tiny.scripted(reader, doctags(tagged(100, TEXTS[0].replace("280", "230"))))
+    (page,) = model.read(page_of(WRITTEN[0]), text_layer="check", batch_size=1).pages
+    assert "1,230.50" in page.markdown and [d.kind for d in page.doubts] == ["text-layer"]
+
+
+def test_a_leader_that_runs_away_needs_no_proof_and_leaves_no_doubt(reader):
+    model = tiny.scripted(reader, doctags(tagged(100, TEXTS[0] + " ." * 900)))
+    (page,) = model.read(page_of(*WRITTEN), batch_size=1).pages
+    assert (page.markdown, page.doubts, page.rewinds) == ("\n\n".join(TEXTS), [], 1)
+    assert page.discarded_tokens < 400
 
 
 def test_words_that_would_get_past_a_ban_are_not_used(reader):

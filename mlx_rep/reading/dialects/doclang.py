@@ -33,7 +33,7 @@ _TAG = re.compile(
     rf"<(?P<closes>/?)(?P<name>{'|'.join(_KINDS)}|{_OTHER_TAGS}|{otsl.NAMES})"
     r'(?P<attributes>(?:\s+[\w:]+="[^"]*")*)\s*(?P<is_empty>/?)>'
     r"|<!\[CDATA\[(?P<literal>.*?)(?:\]\]>|\]{0,2}\Z)"
-    r'|<(?:/?[a-z_]*(?:\s[\w\s:="./]*)?|![\[A-Z]*)\Z',
+    r'|<(?:/?[a-z_]*(?:[\s/][\w\s:="./]*)?|![\[A-Z]*)\Z',
     re.DOTALL,
 )
 _SHIFTS = {"superscript": RAISED, "subscript": LOWERED}

@@ -26,7 +26,7 @@ _ELEMENTS = (
 _GROUPS = r"(?:un)?ordered_list|inline|doctag|page_break"
 _BOX = r"<loc_(\d{1,3})>" * 4
 _OPENING = re.compile(rf"<({_ELEMENTS})>(?:{_BOX})?|</?(?:{_GROUPS})>")
-_CUT_TAG = r"<(?:lo?c?_?\d*|/[a-z_0-9]*)?\Z"
+_CUT_TAG = r"<(?:/?[a-z_][a-z_0-9]*|/)?\Z"
 _TAG = re.compile(
     rf"</?(?:{_ELEMENTS}|{_GROUPS}|{otsl.NAMES}|(?:key|value|link|loc)_\d+|_[^<>\s]+_)>|{_CUT_TAG}"
 )

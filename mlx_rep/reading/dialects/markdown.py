@@ -43,7 +43,9 @@ def blocks(markdown: str) -> list[Element]:
     """The elements of a piece of Markdown, with no places."""
     if re.match(rf"\s*<(?:{otsl.NAMES})>", markdown):
         return [table(otsl.parse(re.sub(r"\\[()]", "$", html.without_cut_tag(markdown))))]
-    markdown = _CUT_EMPHASIS.sub(r"\1", html.without_cut_tag(re.sub(r"(?<!\S)\\\Z", "", markdown.rstrip())))
+    markdown = _CUT_EMPHASIS.sub(
+        r"\1", html.without_cut_tag(re.sub(r"(?<!\S)\\\Z", "", markdown.rstrip()))
+    )
     tokens = _RENDERER.parse(_outside_code(markdown))
     for token in tokens:
         if token.type == "list_item_open" and token.info:
