@@ -25,7 +25,7 @@ from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.settings import DEFAULT_READER
 
 LIMIT, BATCH = 5000, 8
-WAYS = ("plain", "picture", "second", "check", "use")
+WAYS = ("plain", "penalty", "picture", "second", "check", "use")
 RIGHT, WRONG = 0.02, 0.1  # Word errors.
 
 
@@ -49,8 +49,11 @@ def read(
     if way in ("check", "use"):
         return vlm.read([case.given for case in cases], text_layer=way).pages
     pictures = [one_page(case.given, None, Resolution(None)).picture for case in cases]
-    if way == "plain":
-        return vlm.read(pictures, check_page=False, on_loop="off", max_tokens=LIMIT).pages
+    if way in ("plain", "penalty"):  # As mlx-vlm would, with no penalty or with its best.
+        penalty = {"repetition_penalty": 1.1, "exempt": "none"} if way == "penalty" else {}
+        return vlm.read(
+            pictures, check_page=False, on_loop="off", max_tokens=LIMIT, **penalty
+        ).pages
     return vlm.read(pictures, second_model=second if way == "second" else None).pages
 
 

@@ -16,7 +16,7 @@ from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.models.loading import load_pair
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
-from mlx_rep.reading.document import Style, files_of
+from mlx_rep.reading.document import Document, Style, files_of
 from mlx_rep.reading.export.markdown import to_markdown
 from mlx_rep.reading.export.plain_text import to_text
 from mlx_rep.reading.options import Options, reading_settings
@@ -74,13 +74,24 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
 
 
 def _print(pages: Iterable[Result], suffix: str, style: Style, output: Output) -> None:
+    """The last pages are held until their paragraphs end, so Ctrl-C first lets those out."""
+    interrupts: list[KeyboardInterrupt] = []
+
+    def until_interrupted() -> Iterator[Result]:
+        try:
+            yield from pages
+        except KeyboardInterrupt as interrupt:
+            interrupts.append(interrupt)
+
     if suffix == "json":
-        (data,) = files_of(document_of(list(pages), [], style=style), Path("-.json")).values()
+        (data,) = files_of(Document(list(until_interrupted())), Path("-.json"), style).values()
         output.write(data.decode())
-        return
-    write = to_markdown if suffix == "md" else to_text
-    for piece in write(pages, style.keep_headers, style.page_marks):
-        output.write(piece)
+    else:
+        write = to_markdown if suffix == "md" else to_text
+        for piece in write(until_interrupted(), style.keep_headers, style.page_marks):
+            output.write(piece)
+    if interrupts:
+        raise interrupts[0]
 
 
 class _Folder:
@@ -132,13 +143,12 @@ class _Folder:
         if reading.source in self._run.plan.stale:
             say(f"{paths[0]} is not written: {reading.source} is no longer the file that was read")
             return False
-        document = document_of(
-            list(reading.pages), [], None, self._style, self._run.order.passwords
-        )
+        document = document_of(list(reading.pages), [], passwords=self._run.order.passwords)
+        files: dict[Path, bytes] = {}
+        for path in paths:
+            files |= files_of(document, path, self._style)
         try:
-            self._files.write(
-                {k: v for p in paths for k, v in files_of(document, p).items()}, reading
-            )
+            self._files.write(files, reading)
         except FileExistsError as error:
             say(error)
             return False

@@ -108,12 +108,10 @@ class GuardedAnswer(Answer):
             self._form.go_back(keep)
 
     def reach_limit(self) -> None:
-        if (
-            self._form
-            and self._form.closer.is_finished
-            and self.guard.transcript.text[-1:] in '"]}el'
-        ):
-            self.sequence.finish_reason = "stop"  # Only the end token could follow.
+        """JSON that is whole has ended, unless it is a number, which might have gone on."""
+        is_whole = self._form and self._form.closer.is_finished
+        if is_whole and not self.guard.transcript.text[-1:].isdigit():
+            self.sequence.finish_reason = "stop"
         else:
             super().reach_limit()
 

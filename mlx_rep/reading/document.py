@@ -38,6 +38,10 @@ class Style:
         for name, value in vars(self).items():
             Switch().check(name, value)
 
+    def but(self, **changes: bool | None) -> Style:
+        """With those of these that aren't None."""
+        return replace(self, **{name: on for name, on in changes.items() if on is not None})
+
 
 @dataclass(frozen=True)
 class Document(Drawable):
@@ -57,43 +61,51 @@ class Document(Drawable):
         """All pages as one text. One that failed is marked in its place."""
         return self.to_markdown()
 
-    def to_markdown(self, **style: bool) -> str:
-        chosen = replace(self._style, **style)
-        return "".join(to_markdown(self.pages, chosen.keep_headers, chosen.page_marks))
+    def to_markdown(
+        self, *, keep_headers: bool | None = None, page_marks: bool | None = None
+    ) -> str:
+        style = self._style.but(keep_headers=keep_headers, page_marks=page_marks)
+        return "".join(to_markdown(self.pages, style.keep_headers, style.page_marks))
 
-    def to_text(self, **style: bool) -> str:
-        chosen = replace(self._style, **style)
-        return "".join(to_text(self.pages, chosen.keep_headers, chosen.page_marks))
+    def to_text(self, *, keep_headers: bool | None = None, page_marks: bool | None = None) -> str:
+        style = self._style.but(keep_headers=keep_headers, page_marks=page_marks)
+        return "".join(to_text(self.pages, style.keep_headers, style.page_marks))
 
-    def to_docling(self, **style: bool) -> Any:
+    def to_docling(self, *, keep_headers: bool | None = None) -> Any:
         """A `DoclingDocument`, each item with its page and box."""
         from mlx_rep.reading.export.docling import to_docling  # It takes seconds to import.
 
-        return to_docling(self.pages, replace(self._style, **style).keep_headers)
+        return to_docling(self.pages, self._style.but(keep_headers=keep_headers).keep_headers)
 
-    def save(self, path: str | os.PathLike[str], **style: bool) -> None:
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        keep_headers: bool | None = None,
+        page_marks: bool | None = None,
+        figures: bool | None = None,
+    ) -> None:
         """Write a .md, .json or .txt file, and with `figures` each picture beside it."""
-        for name, data in files_of(self, Path(path).expanduser(), **style).items():
+        style = self._style.but(keep_headers=keep_headers, page_marks=page_marks, figures=figures)
+        for name, data in files_of(self, Path(path).expanduser(), style).items():
             name.parent.mkdir(parents=True, exist_ok=True)
             name.write_bytes(data)
 
 
-def files_of(document: Document, path: Path, **style: bool) -> dict[Path, bytes]:
+def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:
     """What saving to a path writes: any figures, and then the file itself."""
     suffix = FORMATS.check("the file's suffix", path.suffix.lower().removeprefix("."))
-    chosen: Style = replace(vars(document)["_style"], **style)
-    figures = _Figures(path, provenance(document)[1] if chosen.figures else lambda _: None)
+    pages = document.pages
+    figures = _Figures(path, provenance(document)[1] if style.figures else lambda _: None)
     if suffix == "json":
         from mlx_rep.reading.export.docling import to_docling
 
-        docling = to_docling(document.pages, chosen.keep_headers, figures.link)
+        docling = to_docling(pages, style.keep_headers, figures.link)
         text = json.dumps(docling.export_to_dict(), ensure_ascii=False, indent=1) + "\n"
     elif suffix == "md":
-        text = "".join(
-            to_markdown(document.pages, chosen.keep_headers, chosen.page_marks, figures.link)
-        )
+        text = "".join(to_markdown(pages, style.keep_headers, style.page_marks, figures.link))
     else:
-        text = document.to_text(**style)
+        text = "".join(to_text(pages, style.keep_headers, style.page_marks))
     return figures.files | {path: text.encode(errors="backslashreplace")}
 
 

@@ -46,11 +46,14 @@ def choices_in(schema: str) -> frozenset[str]:
 
 
 def described(schema: str) -> str:
-    """The schema in words, for the prompt. A model can't see the grammar that holds it."""
+    """The schema's fields and their descriptions, for the prompt.
+
+    Types and choices are left to the grammar: shown a list of them, a small model takes the first.
+    """
     root = json.loads(schema)
     lines = list(_field_lines(root, root, ()))
     own = _resolved(root, root).get("description")
-    head = "Answer in JSON with these fields:" if lines else f"Answer in JSON: {_kind(root, root)}."
+    head = "Answer in JSON with these fields:" if lines else "Answer in JSON."
     return "\n".join([*([str(own)] if own else []), head, *lines])
 
 
@@ -79,20 +82,7 @@ def _field_lines(node: Any, root: dict[str, Any], above: tuple[Any, ...]) -> Ite
     own = _resolved(node, root)
     for name, field in own.get("properties", {}).items():
         note = _resolved(field, root).get("description")
-        yield f"- {name} ({_kind(field, root)})" + (f": {note}" if note else "")
+        yield f"- {name}: {note}" if note else f"- {name}"
         yield from (f"  {line}" for line in _field_lines(field, root, (*above, node)))
     for inner in (own.get("items"), *_options(own)):
         yield from _field_lines(inner, root, (*above, node))
-
-
-def _kind(node: Any, root: dict[str, Any], depth: int = 3) -> str:
-    own = _resolved(node, root)
-    if "enum" in own or "const" in own:
-        values = own.get("enum") or [own.get("const")]
-        return "one of " + ", ".join(json.dumps(value, ensure_ascii=False) for value in values)
-    if depth and _options(own):
-        return " or ".join(_kind(option, root, depth - 1) for option in _options(own))
-    if depth and own.get("type") == "array" and own.get("items"):
-        return f"list of {_kind(own['items'], root, depth - 1)}"
-    types = _listed(own.get("type")) or [own.get("type", "any value")]
-    return " or ".join({"boolean": "true or false", "array": "list"}.get(t, t) for t in types)

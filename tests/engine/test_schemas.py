@@ -117,7 +117,7 @@ def test_the_prompt_has_the_fields_and_their_descriptions(vlm):
         tokens = TokenIterator(vlm, "Hi", json_schema=Photo, **fields).prompt_tokens
         return vlm.processor.tokenizer.decode(tokens)
 
-    assert '- people (list of object)\n  - mood (one of "glad", "sad"): How they look.' in prompt()
+    assert "- people\n  - mood: How they look." in prompt()
     assert "people" not in prompt(schema_in_prompt=False)
 
 
