@@ -70,7 +70,10 @@ def _by_pointing(old: Element, box: Box, source: Source, model: Rereader) -> Tas
     """Prose is read in strips, and all else a line at a time."""
     is_prose = old.kind not in ("table", "code", "picture")
     found: list[Element] = []
-    for strip in _strips(box, source, _LINES_IN_A_STRIP["text"] if is_prose else 1):
+    strips = _strips(box, source, _LINES_IN_A_STRIP["text"] if is_prose else 1)
+    if old.kind == "picture":  # Labels that stand side by side are read apart.
+        strips = [piece for strip in strips for piece in source.ink.pieces_of(strip)]
+    for strip in strips:
         look = yield from model.point(strip)
         is_old = any(element.text == look.text for element in found[-2:])
         found += look.elements if look.is_sure and not is_old else ()

@@ -19,6 +19,7 @@ _STRONG, _FAINT, _SHARP = 50, 20, 10  # Differences in tone, of 255.
 _RULE = 60  # A straight stroke this long is no part of a letter.
 _SPECK = 4  # A mark no taller than this is dust, a dot or a dash.
 _RIM = 0.015  # A scanner's shadows lie within this share of the edge.
+_A_LOGO = 45  # Letters. A picture with no more is not a piece of writing.
 _SLACK = 3  # Cells by which a model's box may miss its ink.
 
 
@@ -125,6 +126,16 @@ class Ink:
                 lines.append(Box.scaled(map(int, sides), width, height))
         return lines
 
+    def pieces_of(self, line: Box) -> list[Box]:
+        """A line's stretches of writing, where gaps of several letters part them."""
+        rows, columns = self._pixels(line)
+        used = self._letters[rows, columns].max(0, keepdims=True)
+        joined = _closed(used, 2 * (rows.stop - rows.start) + 1, 1)[0]
+        width = self._letters.shape[1]
+        spans = ((columns.start + a, columns.start + b) for a, b in _runs(joined > 0))
+        pieces = [line._replace(left=left / width, right=right / width) for left, right in spans]
+        return [piece for piece in pieces if self.letters_in(piece) > 1]
+
     def letters_by_column(self, box: Box) -> list[int]:
         """The letters in each column of a table, where white gutters run from top to bottom."""
         letters = self._letters_at(box)
@@ -149,7 +160,7 @@ class Ink:
         is_filled = (
             sum(line.height for line in wide) > 0.25 * box.height
         )  # A chart's labels aren't.
-        has_enough = in_wide_lines > max(0.7 * self.letters_in(box), 25)
+        has_enough = in_wide_lines > max(0.7 * self.letters_in(box), _A_LOGO)
         return len(wide) >= 3 and is_mostly_letters and is_filled and has_enough
 
     def has_level_rule(self, box: Box) -> bool:
