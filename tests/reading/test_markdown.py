@@ -175,3 +175,10 @@ def test_a_paragraph_runs_over_a_column_only_if_it_is_unfinished(first, box, cou
 def test_true_text_with_a_footers_label_stays(mislabelled):
     elements = [body("Above.", (0.1, 0.1, 0.9, 0.2)), mislabelled]
     assert mislabelled.text in document(elements).markdown
+
+
+def test_a_copyright_line_in_the_margin_is_a_footer_though_it_is_a_sentence():
+    line = body(
+        "© 2031 The Port Office and its heirs. All rights reserved.", NUMBER.box, "page_footer"
+    )
+    assert document([body("Tides."), line]).markdown == "Tides.\n"

@@ -19,6 +19,7 @@ _MARGIN = 0.2  # Of the page's height.
 _SHORT = 14  # Words. A longer text with a header's label is likelier a note or a paragraph.
 _LONG_ENOUGH_TO_RUN_ON = 15  # Words. A shorter text with no full stop may be a label.
 _PAGE_NUMBER = re.compile(r"\W*(?:page\W*)?(?:\d{1,4}|[ivxlc]{1,7})(?:\W*(?:of|/)\W*\d+)?\W*", re.I)
+_COPYRIGHT = re.compile(r"©|\bcopyright\b", re.IGNORECASE)
 _ENDS_A_SENTENCE = regex.compile(r"[\p{STerm}:…][\p{Pe}\p{Pf}\"'\p{No}]*\Z")
 _FLOATING_KINDS = ("footnote", "caption", "picture", "table", *MARGINAL_KINDS)
 
@@ -80,7 +81,8 @@ def _is_running_header(element: Element, page: Result, neighbours: Sequence[Resu
     if _PAGE_NUMBER.fullmatch(element.text) or _stands_on(neighbours, element):
         return True
     is_a_sentence = len(element.text.split()) > _SHORT / 2 and element.text.endswith(".")
-    return _is_outermost(box, page) and is_short and not is_a_sentence
+    is_a_note = is_a_sentence and not _COPYRIGHT.search(element.text)
+    return _is_outermost(box, page) and is_short and not is_a_note
 
 
 def _upright(box: Box, page: Result) -> Box:
