@@ -153,7 +153,7 @@ class Settings:
         BANS, True, Switch(), "Whether the prompt lists the schema's fields and descriptions."
     )
     field_confidence: float = _field(
-        BANS, 0.0, _SHARE, "Doubt a schema's choice, flag or number that is less likely; 0 is off."
+        BANS, 0.5, _SHARE, "Doubt a schema's choice, flag or number that is less likely; 0 is off."
     )
 
     temperature: float = _field(SAMPLING, 0.0, Number(0), "0 takes the most likely token.")
