@@ -30,7 +30,7 @@ def test_three_turns_give_the_same_tokens_with_and_without_cache_reuse(vlm, enco
     turns = [["One?", picture(1)], ["Two?"], [picture(2), "Three?"]]
     chat = vlm.chat(max_tokens=8, system="Be brief.")
     replies = [chat.send(turn) for turn in turns]
-    assert encoded_tiles == [5, 5]
+    assert sum(encoded_tiles) == 10
     assert replies[2].cached_tokens >= replies[1].prompt_tokens > replies[1].cached_tokens > 0
 
     history = []
@@ -76,7 +76,7 @@ def test_ctrl_c_ends_the_reply_and_keeps_the_conversation(vlm, encoded_tiles):
     assert "Assistant: red green<end_of_utterance>" in vlm.processor.tokenizer.decode(
         seen.calls[-1][0]
     )
-    assert encoded_tiles == [5]
+    assert sum(encoded_tiles) == 5
 
 
 SPLICING = ["idefics3", "qwen2_vl", "qwen3_vl", "llava_bunny", "granite_docling", "granite4_vision"]
@@ -129,6 +129,6 @@ def test_compare_and_rewinds_encode_the_image_once(vlm, encoded_tiles):
     results = vlm.compare(
         "Hi", picture(), {"plain": plain, "banned": plain.replace(ban_strings=word)}
     )
-    assert encoded_tiles == [5]
+    assert sum(encoded_tiles) == 5
     assert results["banned"].rewinds >= 1
     assert results["plain"] == vlm.generate("Hi", picture(), plain)

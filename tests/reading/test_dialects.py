@@ -263,7 +263,7 @@ def test_on_a_scan_missed_ink_is_read_from_a_crop(name, command, tmp_path):
 
 @every_dialect
 def test_a_loop_is_ended(name, speakers):
-    looping = [(100 + n * n % 7, SECOND) for n in range(22)]
+    looping = [(100 + n * n % 7, SECOND) for n in range(22 if BY_NAME[name].has_boxes else 40)]
     model = tiny.scripted(speakers[name], answer(name, lines_as_blocks((50, FIRST), *looping)))
     document = model.read(
         sheet((50, FIRST), (100, SECOND)), dialect=name, loop_horizon=0, batch_size=1
