@@ -56,7 +56,8 @@ def drawn_table(rows):
 class Eyes:
     """A rereader that sees the lines of `LINES` in any box, or else says what it is told to."""
 
-    def __init__(self, can_point=True, confidence=-0.01, says=None):
+    def __init__(self, can_point=True, confidence=-0.01, says=None, repeats=False):
+        self.repeats = repeats
         self.can_point, self.confidence, self.says, self.looks = can_point, confidence, says, 0
 
     def point(self, box, kind="text"):
@@ -65,7 +66,7 @@ class Eyes:
         said = (
             self.says if isinstance(self.says, Element) else Element("text", self.says or seen, box)
         )
-        return Look((said,), self.confidence)
+        return Look((said,), self.confidence, self.repeats)
         yield
 
     crop = point
@@ -235,3 +236,10 @@ def test_a_second_models_reading_is_kept_only_if_it_is_better(eyes, is_kept):
     better = replace(misread, text=FIRST, origin="second-model")
     assert (page.elements[0], bool(page.doubts)) == (better if is_kept else misread, not is_kept)
     assert eyes.looks == 1
+
+
+@pytest.mark.parametrize(("first", "is_taken"), [(FIRST[:-1] + "x", True), (FIRST[:20], False)])
+def test_a_second_reading_that_repeats_is_taken_only_if_the_first_agrees(first, is_taken):
+    page = Page((old := at(100, first),)).with_doubt("repeat", "", old)
+    page = finished(ask_second_model(page, SOURCE, Eyes(repeats=True)))
+    assert texts(page) == [FIRST if is_taken else first]

@@ -14,11 +14,13 @@ SURE = -0.25  # A second look counts if its tokens' mean log-probability is abov
 class Look(NamedTuple):
     """What a model read in a box, and the mean log-probability of its tokens.
 
-    There are no elements if it looped, or didn't come to an end.
+    There are no elements if it looped, or didn't come to an end. `repeats` says that a long passage
+    comes twice, which is more often invented than true.
     """
 
     elements: tuple[Element, ...] = ()
     confidence: float = -99.0
+    repeats: bool = False
 
     @property
     def text(self) -> str:
@@ -26,7 +28,8 @@ class Look(NamedTuple):
 
     @property
     def is_sure(self) -> bool:
-        return bool(self.text) and self.confidence > SURE and not is_a_refusal(self.text)
+        is_a_reading = bool(self.text) and not is_a_refusal(self.text)
+        return is_a_reading and self.confidence > SURE and not self.repeats
 
 
 class Rereader(Protocol):

@@ -21,6 +21,7 @@ from mlx_rep.result.elements import Box, Element
 _FEWEST_TOKENS = 4
 _MOST_CROPS = 12
 _SAME_TEXT = 50  # Of 100. Readings that are less alike than this are not of the same words.
+_NEARLY_THE_SAME = 90
 _CLEARLY_CLOSER = 0.1  # A difference in how well two readings fit the ink, as a share of it.
 
 
@@ -36,6 +37,8 @@ def ask_second_model(page: Page, source: Source, model: Rereader) -> Task[Page]:
     for old in wanted[:_MOST_CROPS]:
         assert old.box
         look = yield from model.crop(old.box, old.kind)
+        if fuzz.ratio(look.text, old.text) > _NEARLY_THE_SAME:
+            look = look._replace(repeats=False)  # Both models read it so.
         if _is_better(look, old, page, source):
             at = page.elements.index(old)
             new = (*page.elements[:at], *_in_place_of(old, look), *page.elements[at + 1 :])

@@ -71,11 +71,11 @@ class SecondLooks:
         yield (answer := ScoredAnswer(view := View(asking, picture)))
         self.passes += view.runner.passes
         result = answer.result()
-        if result.finish_reason != "stop" or result.doubts:
+        if result.finish_reason != "stop" or result.rewinds:
             return Look()
         found = dialects.parse(result.text, view.dialect, view.size)
         elements = [_on_the_page(element, place, box) for element in found if element.text.strip()]
-        return Look(tuple(elements), answer.confidence)
+        return Look(tuple(elements), answer.confidence, repeats=bool(result.doubts))
 
 
 def _cropped(page: Image.Image, box: Box, as_a_page: bool) -> tuple[Image.Image, Box]:
