@@ -43,7 +43,7 @@ def speed_up(drafter: Drafter, tokens: list[int], believed: Price, true: Price) 
 
 def main(paths: list[str]) -> None:
     vlm = mlx_rep.load(DEFAULT_READER)
-    classes = Model(vlm.model, vlm.processor).classes
+    classes = Model(vlm.model, vlm.processor).token_classes
     prompt = ModelInput([0], {}, frozenset(), [False])
     lines = [line for path in paths for line in Ledger.read(Path(path)) if line["text"]]
     layers = [one_page(n["source"], n["page"], Resolution(None), True).text_layer for n in lines]

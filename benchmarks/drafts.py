@@ -28,7 +28,7 @@ def go_on(vlm: mlx_rep.VLM, text: str, predicted: str | None = None, **fields) -
     settings = mlx_rep.Settings(
         "ocr", max_tokens=TOKENS, min_tokens=TOKENS, on_loop="off", **fields
     )
-    source = from_arrays(vlm.model, model.classes.encode(text), {})
+    source = from_arrays(vlm.model, model.token_classes.encode(text), {})
     return drain(GuardedAnswer(Request(model, settings, predicted=predicted), [], source).chunks())
 
 

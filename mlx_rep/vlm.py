@@ -28,9 +28,9 @@ from mlx_rep.reading.document import Document, Style
 from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Chunk, Comparison, Result
 from mlx_rep.runs.documents import document_of
+from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.runs.planning import files_in
 from mlx_rep.runs.run import Run
-from mlx_rep.runs.work import Order, Work
 from mlx_rep.settings import DEFAULT_DPI, DEFAULT_MODEL, PROMPT, Settings, group, resolve
 from mlx_rep.settings.kinds import Integer
 
@@ -119,7 +119,7 @@ class VLM:
         `redo` with names or patterns those files. `password` opens locked PDFs.
         """
         shape = PageRanges(pages), Integer(1).check("dpi", dpi), None
-        order = Order(
+        config = RunConfig(
             prompt,
             resolve(settings, fields),
             *shape,
@@ -127,7 +127,7 @@ class VLM:
             sampler,
             passwords=Passwords(password),
         )
-        return self._run(order, images, output, redo)
+        return self._run(config, images, output, redo)
 
     def read(
         self,
@@ -161,7 +161,7 @@ class VLM:
         second = second_model
         if second is not None and not isinstance(second, VLM):
             second = load(second)
-        order = Order(
+        config = RunConfig(
             prompt,
             reading_settings(resolve(settings, fields)),
             PageRanges(pages),
@@ -170,17 +170,17 @@ class VLM:
             second_model=Origin.of(second.model) if second else None,
             passwords=Passwords(password),
         )
-        run = partial(self._run, order, output=output, redo=redo, second=second)
-        sources, runs = list(as_sources(source)), [order.identity(Origin.of(self.model))]
+        run = partial(self._run, config, output=output, redo=redo, second=second)
+        sources, runs = list(as_sources(source)), [config.identity(Origin.of(self.model))]
         if output is not None or all(map(as_path, sources)):
             files_in(sources)  # A wrong path is the caller's error, not a page's.
-            return document_of(list(run(sources)), runs, None, style, order.passwords)
+            return document_of(list(run(sources)), runs, None, style, config.passwords)
         if all(isinstance(one, Image.Image) for one in sources):  # A page each, so they can batch.
             read = list(zip(run(sources), sources))
         else:
             read = [(page, one) for one in sources for page in run(one)]
         held = {id(page): one for page, one in read if not as_path(one)}
-        return document_of([page for page, _ in read], runs, held, style, order.passwords)
+        return document_of([page for page, _ in read], runs, held, style, config.passwords)
 
     def chat(
         self,
@@ -224,7 +224,7 @@ class VLM:
 
     def _run(
         self,
-        order: Order,
+        config: RunConfig,
         images: Images,
         output: str | os.PathLike[str] | None,
         redo: str | Iterable[str] | None,
@@ -233,7 +233,7 @@ class VLM:
         other = Model(second.model, second.processor) if second else None
         model = Model(self.model, self.processor)
         if output is None and redo is None:
-            return Work(order, model, other).results(images)
-        Work(order, model, other)  # A fault in the order raises before a file is made.
-        run = Run(order, Origin.of(self.model), as_sources(images), output, redo)
-        return run.results(Work(run.order, model, other))
+            return PageWorker(config, model, other).results(images)
+        PageWorker(config, model, other)  # A fault in the config raises before a file is made.
+        run = Run(config, Origin.of(self.model), as_sources(images), output, redo)
+        return run.results(PageWorker(run.config, model, other))

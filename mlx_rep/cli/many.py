@@ -15,8 +15,8 @@ from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.models.model import Model
 from mlx_rep.reading.document import place_of
 from mlx_rep.result import Result
+from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.runs.run import Outcome, Run
-from mlx_rep.runs.work import Order, Work
 from mlx_rep.settings import DEFAULT_DPI, Settings
 
 _STDOUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
@@ -24,7 +24,7 @@ _STDOUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     ranges, dpi = PageRanges(args.pages), args.dpi or DEFAULT_DPI
-    order = Order(
+    config = RunConfig(
         args.prompt,
         settings,
         ranges,
@@ -32,7 +32,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         predicted=args.predicted,
         passwords=passwords(args.password),
     )
-    with closing(job := Progress(args, order, args.each)):
+    with closing(job := Progress(args, config, args.each)):
         job.prepare(load())
         for outcome in job.outcomes():
             if not job.saves:
@@ -43,11 +43,11 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
 class Progress:
     """A run, with its bar, its doubts and its summary on stderr."""
 
-    def __init__(self, args: Namespace, order: Order, paths: list[str]) -> None:
+    def __init__(self, args: Namespace, config: RunConfig, paths: list[str]) -> None:
         self._args = args
         self._tally = Counter[str]()
         self.saves = bool(args.output) and os.path.abspath(args.output) not in _STDOUT
-        self.run = Run(order, args.origin, paths, args.output if self.saves else None, args.redo)
+        self.run = Run(config, args.origin, paths, args.output if self.saves else None, args.redo)
 
     def close(self) -> None:
         self.run.close()
@@ -61,8 +61,8 @@ class Progress:
 
     def prepare(self, model: Model, second: Model | None = None) -> None:
         args, run = self._args, self.run
-        self._work = Work(run.order, model, second)
-        run.make_plan(self._work)
+        self._worker = PageWorker(run.config, model, second)
+        run.make_plan(self._worker)
         has_pages = any(job.page or job.error for job in run.plan.pages)
         if run.is_leading and (args.pages or args.dpi) and not has_pages:
             say("warning: --pages and --dpi can't matter: no input has pages")
@@ -79,7 +79,7 @@ class Progress:
         try:
             is_shown = run.is_leading and total
             with tqdm(total=total, unit="page", smoothing=0, disable=not is_shown) as self._bar:
-                yield from run.outcomes(self._work, self._note)
+                yield from run.outcomes(self._worker, self._note)
         finally:
             if run.is_leading:
                 self._summarise()

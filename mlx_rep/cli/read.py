@@ -24,15 +24,15 @@ from mlx_rep.result import Result
 from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.identity import Identity
 from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names
+from mlx_rep.runs.page_worker import RunConfig
 from mlx_rep.runs.run import Outcome, Run
-from mlx_rep.runs.work import Order
 from mlx_rep.settings import Settings
 
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     second = Origin(args.second_model, dtype=args.dtype) if args.second_model else None
     options = Options(args.check_page, args.text_layer, args.dialect)
-    order = Order(
+    config = RunConfig(
         args.prompt,
         reading_settings(settings),
         PageRanges(args.pages),
@@ -55,7 +55,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
                 runs[repr(record["run"])] = record["run"]
             yield result
 
-    with closing(job := Progress(args, order, args.paths)):
+    with closing(job := Progress(args, config, args.paths)):
         count = len(job.run.sources)
         if count > 1 and not (args.to or args.output or args.report):
             raise ValueError(f"there are {count} files to read: name a folder with --to")
@@ -69,7 +69,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         for _ in pages:
             pass
     if args.report and job.run.is_leading:
-        write_report(document_of(reported, runs.values(), passwords=order.passwords), args.report)
+        write_report(document_of(reported, runs.values(), passwords=config.passwords), args.report)
     return job.status
 
 
@@ -143,7 +143,7 @@ class _Folder:
         if reading.source in self._run.plan.stale:
             say(f"{paths[0]} is not written: {reading.source} is no longer the file that was read")
             return False
-        document = document_of(list(reading.pages), [], passwords=self._run.order.passwords)
+        document = document_of(list(reading.pages), [], passwords=self._run.config.passwords)
         files: dict[Path, bytes] = {}
         for path in paths:
             files |= files_of(document, path, self._style)

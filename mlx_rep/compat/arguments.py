@@ -92,14 +92,18 @@ def _source(
 ) -> ModelInput:
     if "input_ids" in arrays:
         arrays["attention_mask"] = arrays.pop("mask", arrays.get("attention_mask"))
-        return from_arrays(model.network, arrays.pop("input_ids"), arrays, model.classes.media)
+        return from_arrays(
+            model.network, arrays.pop("input_ids"), arrays, model.token_classes.media
+        )
     if arrays:
         raise ValueError(f"mlx_rep.compat can't honour {', '.join(arrays)} without input_ids")
     if not isinstance(prompt, str):
         raise TypeError("prompt must be the string that apply_chat_template gives")
     sources = [image] if hasattr(image, "read") else as_sources(image or None)
     images = [load_image(s.getvalue() if hasattr(s, "getvalue") else s) for s in sources]
-    return from_text(model.network, model.processor, prompt, images, settings, model.classes.media)
+    return from_text(
+        model.network, model.processor, prompt, images, settings, model.token_classes.media
+    )
 
 
 def _quantising_from(start: int, prompt_length: int, settings: Settings) -> Settings:

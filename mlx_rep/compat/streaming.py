@@ -54,7 +54,7 @@ class ScoredAnswer(GuardedAnswer):
 def results_of(answer: ScoredAnswer, processor: Any) -> Iterator[GenerationResult]:
     """The text goes through mlx-vlm's own detokenizer, so that it comes in the same pieces."""
     detokenizer, transcript = backend.make_streaming_detokenizer(processor), answer.guard.transcript
-    settings, classes = answer.request.settings, answer.request.model.classes
+    settings, classes = answer.request.settings, answer.request.model.token_classes
     skipped = classes.skippable if settings.skip_special_tokens else ()
     prompt, shown = len(answer.source.tokens), list[int]()
     started, first = time.perf_counter(), 0.0

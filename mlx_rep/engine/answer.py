@@ -40,7 +40,10 @@ class Answer:
     def __init__(
         self, sequence: Sequence, runner: Runner, drafter: Drafter | None, limit: int
     ) -> None:
-        self.sequence, self.runner, self.drafter, self.limit = sequence, runner, drafter, limit
+        self.sequence = sequence
+        self.runner = runner
+        self.drafter = drafter
+        self.limit = limit
         self.error: Exception | None = None
         self.proposal: Proposal | None = None  # For the place of `sequence.next`.
 

@@ -39,7 +39,7 @@ class GuardedAnswer(Answer):
         source: ModelInput | None = None,
         runner: Runner | None = None,
     ) -> None:
-        settings, classes = request.settings, request.model.classes
+        settings, classes = request.settings, request.model.token_classes
         self.source = source = source or request.model.prepare(messages, settings)
         sequence, runner = request.sequence(source), runner or request.runner(source)
         super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
@@ -81,7 +81,7 @@ class GuardedAnswer(Answer):
         # A proof may look past the limit, for as long as that costs no more than reaching it could.
         limit = self._settings.max_tokens
         looks_on = not self._form and self.guard.is_proving and self.runner.passes < limit
-        self.limit = limit + self._settings.loop_horizon * looks_on
+        self.limit = limit + self._settings.loop_horizon if looks_on else limit
 
     def _close_in_time(self, form: Form, position: int) -> None:
         """With this token the JSON couldn't end within the limit, so it is taken back.
@@ -90,7 +90,7 @@ class GuardedAnswer(Answer):
         """
         repeat = self.guard.suspicion
         length = len(self.guard.transcript.text)
-        is_long = repeat and (repeat.is_ripe or length - repeat.start > _A_LONG_REPEAT)
+        is_long = repeat and (repeat.has_run_long or length - repeat.start > _A_LONG_REPEAT)
         if repeat and is_long and self.guard.may_leave_a_loop:
             self._gave_up_a_repeat = True
             self.apply(self.guard.escape(repeat))
@@ -131,7 +131,8 @@ class GuardedAnswer(Answer):
         if cut.finish_reason:
             self.sequence.finish_reason = cut.finish_reason
             return
-        self._rewinds += cut.cause in (LOOP, BANNED)
+        if cut.cause in (LOOP, BANNED):
+            self._rewinds += 1
         if cut.way_out and self._form:
             self.go_back(cut.tokens)
             self._form.grammar.leave(cut.tokens, cut.way_out.depth)
@@ -142,7 +143,9 @@ class GuardedAnswer(Answer):
             self.sequence.add_processor(penalty_after_a_loop())
 
     def result(self) -> Result:
-        now, transcript, tracer = time.perf_counter(), self.guard.transcript, self._tracer
+        now = time.perf_counter()
+        transcript = self.guard.transcript
+        tracer = self._tracer
         first = self.first_token_at or now
         if len(transcript) > self._settings.max_tokens:
             if self.sequence.finish_reason == "stop":  # The repeat ended, so it was honest.

@@ -18,12 +18,16 @@ _NUMBER = re.compile(rb"([0-9]{1,12})")
 
 
 class Guess(NamedTuple):
+    """`prior` is the chance that it is right, before any record of its kind."""
+
     token: int
     evidence: Hashable  # Guesses with equal evidence share a record of how often they were right.
     prior: float
 
 
 class Guesser(Protocol):
+    """Guesses the token that follows these, if it can."""
+
     def guess(self, tokens: list[int]) -> Guess | None: ...
 
 
@@ -106,7 +110,8 @@ class ExpectedText:
             place = self._places[at + length - 1]
             ahead, is_spaced = self._text[place : place + 24], plain[-1:].isspace()
             words = b" ".join(ahead.split())
-            token = self._speller.first_token(b" " * (ahead[:1].isspace() > is_spaced) + words)
+            needs_a_space = ahead[:1].isspace() and not is_spaced
+            token = self._speller.first_token(b" " + words if needs_a_space else words)
             gap = ahead[:1] if ahead[:1].isspace() else b""
             evidence = "text", length, gap, tail[-1:] if is_spaced or tail[-1:] == b"." else b""
             return None if token is None else Guess(token, evidence, prior)

@@ -32,6 +32,8 @@ ROWS = 8
 
 @dataclass(frozen=True)
 class Request:
+    """A model with the settings and the caller's code for one answer, or for several alike."""
+
     model: Model
     settings: Settings
     processors: Processors | None = None
@@ -86,10 +88,10 @@ class Request:
         return self
 
     def drafter(self, source: ModelInput) -> Drafter | None:
-        return Drafter(source, self.model.classes, self.predicted) if self.drafts else None
+        return Drafter(source, self.model.token_classes, self.predicted) if self.drafts else None
 
     def sequence(self, source: ModelInput) -> Sequence:
-        settings, classes = self.settings, self.model.classes
+        settings, classes = self.settings, self.model.token_classes
         if self.sampler and (clash := were_set(settings, *group(SAMPLING))):
             raise ValueError(f"sampler= replaces {', '.join(clash)}: give one or the other")
         processors = build_processors(settings, classes, self.processors)

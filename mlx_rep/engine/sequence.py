@@ -69,7 +69,9 @@ class Sequence:
         end: frozenset[int],
         trace: bool = False,
     ) -> None:
-        self.prompt, self.prompt_mask, self.end = prompt, prompt_mask, end
+        self.prompt = prompt
+        self.prompt_mask = prompt_mask
+        self.end = end
         self.tokens: list[int] = []
         self.next: Decision | None = None
         self.is_scored = False

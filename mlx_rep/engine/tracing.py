@@ -23,6 +23,8 @@ _THUMBNAIL = 640
 
 
 class Observation(NamedTuple):
+    """One step's probabilities, before and after the processors, still on the device."""
+
     ids: mx.array  # The sampled token, then the model's favourites.
     before: mx.array
     after: mx.array
@@ -38,6 +40,8 @@ def observe(stages: list[tuple[str, mx.array]], token: mx.array) -> Observation:
 
 
 class Tracer:
+    """Holds what was seen of each kept token, and the texts that were discarded."""
+
     def __init__(self, spellings: Spellings, exempt: Mapping[str, frozenset[int]]) -> None:
         self._spellings, self._exempt = spellings, exempt
         self._tokens: list[TracedToken] = []

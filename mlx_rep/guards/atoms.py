@@ -34,6 +34,8 @@ class Atom(NamedTuple):
 
 
 class Splitter:
+    """Holds the end of a growing text, in which an atom may not be complete yet."""
+
     def __init__(self) -> None:
         self._text = ""  # The end of the text, from `_offset` on.
         self._offset = self._done = 0

@@ -21,7 +21,7 @@ class Suspicion:
     """The text says nothing new from `start` to its end. Places are in characters."""
 
     start: int
-    is_ripe: bool  # It has outrun the patience of `loop_horizon=0`.
+    has_run_long: bool  # It has outrun the patience of `loop_horizon=0`.
     second_copy: int  # Where a cut belongs.
     period: int | None = None
 

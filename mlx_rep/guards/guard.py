@@ -85,7 +85,7 @@ class Guard:
     @property
     def is_proving(self) -> bool:
         """Whether a repeat is under way whose proof would change the text within the limit."""
-        if not self.suspicion or not self.suspicion.is_ripe:
+        if not self.suspicion or not self.suspicion.has_run_long:
             return False
         return self.transcript.tokens_for(self.suspicion.second_copy) < self._settings.max_tokens
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 
 class Phrases:
+    """Finds stop strings or banned strings at the end of a growing text."""
+
     def __init__(self, phrases: Iterable[str], *, any_case: bool) -> None:
         self._fold = str.casefold if any_case else str
         self._phrases = {self._fold(phrase) for phrase in phrases}

@@ -49,7 +49,7 @@ class LoopPolicy:
 
     def is_loop(self, suspicion: Suspicion, transcript: Transcript) -> bool:
         """Honest repetition ends, so a repeat that reaches the horizon is a loop."""
-        if not suspicion.is_ripe or not self.may_leave_a_loop:
+        if not suspicion.has_run_long or not self.may_leave_a_loop:
             return False
         start, now = transcript.tokens_for(suspicion.start), len(transcript)
         return (

@@ -21,7 +21,9 @@ class Model:
             )
         blas.warn_if_missed()
         self.network, self.processor = network, processor
-        self.classes = TokenClasses(network, processor)
+        self.token_classes = TokenClasses(network, processor)
 
     def prepare(self, messages: list[Message], settings: Settings) -> ModelInput:
-        return from_messages(self.network, self.processor, messages, settings, self.classes.media)
+        return from_messages(
+            self.network, self.processor, messages, settings, self.token_classes.media
+        )

@@ -23,7 +23,7 @@ def finished(decoded: Decoded, page: Page) -> Result:
         text, placed = dialect.steering.write(elements)
         doubts = [_moved(doubt, elements, placed) for doubt in doubts]
         elements = placed
-        tokens = decoded.asking.request.model.classes.encode(text)
+        tokens = decoded.asking.request.model.token_classes.encode(text)
         result = replace(result, text=text, tokens=tokens, generation_tokens=len(tokens))
     turns = decoded.source.turns
     elements = [replace(e, box=e.box and _as_given(e.box, turns)) for e in elements]

@@ -18,6 +18,7 @@ from mlx_rep.result import Result
 from mlx_rep.runs import records
 from mlx_rep.runs.choosing import DOUBTFUL, named, redo_names
 from mlx_rep.runs.ledger import Ledger
+from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.runs.plan import Job, Plan, Redo
 from mlx_rep.runs.planning import files_in, survey
 from mlx_rep.runs.ranks import Ranks
@@ -26,7 +27,6 @@ from mlx_rep.runs.results_file import ResultsFile
 from mlx_rep.runs.skipped import Skipped
 from mlx_rep.runs.spellings import earlier_spellings
 from mlx_rep.runs.wholeness import Wholeness, is_less
-from mlx_rep.runs.work import Order, Work
 from mlx_rep.settings import were_set
 
 
@@ -45,7 +45,7 @@ class Run:
 
     def __init__(
         self,
-        order: Order,
+        config: RunConfig,
         origin: Origin,
         inputs: Iterable[Source],
         output: str | os.PathLike[str] | None,
@@ -64,22 +64,22 @@ class Run:
         with self._closed_on_error():
             self.sources = self._as_the_results_spell(given)
             self._redo = self._chosen(names) if names else None
-            self.order = self._as_it_was_begun(order)
-            self._identity = self.order.identity(origin)
-            self.plan = Plan(self._ledger, self._identity, order.ranges, self._redo)
+            self.config = self._as_it_was_begun(config)
+            self._identity = self.config.identity(origin)
+            self.plan = Plan(self._ledger, self._identity, config.ranges, self._redo)
             self._require_same_run()
 
     def close(self) -> None:
         if self._file:
             self._file.close()
 
-    def make_plan(self, work: Work) -> None:
+    def make_plan(self, worker: PageWorker) -> None:
         with self._closed_on_error():
-            self._identity |= fingerprint(work.model.network)
+            self._identity |= fingerprint(worker.model.network)
             self._require_same_run()
             for source in self.sources:
                 earlier = self._ledger.first(source)
-                self.plan.add(source, survey(source, earlier, self.order.passwords))
+                self.plan.add(source, survey(source, earlier, self.config.passwords))
             self.plan.find_twins()
             if self._file and self._output:
                 self._file.tidy()
@@ -87,14 +87,16 @@ class Run:
             to_do = self._ranks.exchange(self.plan.to_do)[0]
             self.plan.to_do = [(place, Job(*job)) for place, job in to_do]
 
-    def outcomes(self, work: Work, on_finished: Callable[[Result], object]) -> Iterator[Outcome]:
+    def outcomes(
+        self, worker: PageWorker, on_finished: Callable[[Result], object]
+    ) -> Iterator[Outcome]:
         """Every page in order, earlier ones included. Each is saved as soon as it is finished."""
         plan = self.plan
         with closing(self):
             to_do = {place for place, _ in plan.to_do}
             originals: dict[tuple[str, int | None], Outcome | None]
             originals = dict.fromkeys(job[:2] for job in plan.twins.values())
-            fresh = in_order(self._finished(work, on_finished))
+            fresh = in_order(self._finished(worker, on_finished))
             for place, job in enumerate(plan.pages):
                 if place in to_do:
                     outcome = next(fresh)
@@ -110,15 +112,15 @@ class Run:
             if self._file:
                 self._file.tidy()
 
-    def results(self, work: Work) -> Iterator[Result]:
+    def results(self, worker: PageWorker) -> Iterator[Result]:
         """For Python, where a failure is a warning."""
 
         def warn(result: Result) -> None:
             if result.error:
                 warnings.warn(result.error, stacklevel=2)
 
-        self.make_plan(work)
-        return (outcome.result for outcome in self.outcomes(work, warn))
+        self.make_plan(worker)
+        return (outcome.result for outcome in self.outcomes(worker, warn))
 
     @contextmanager
     def _closed_on_error(self) -> Iterator[None]:
@@ -142,27 +144,27 @@ class Run:
         known = [source for source in self.sources if self._ledger.first(source)]
         return Redo(DOUBTFUL in names, named(known, files))
 
-    def _as_it_was_begun(self, order: Order) -> Order:
+    def _as_it_was_begun(self, config: RunConfig) -> RunConfig:
         """A run whose prompt didn't have its schema goes on without it."""
         runs = self._file.runs if self._file and not self._redo else []
         lacks_it = any(
             run["settings"].get("json_schema") and not run["settings"].get("schema_in_prompt")
             for run in runs
         )
-        if self._ranks.exchange(lacks_it)[0] and not were_set(order.settings, "schema_in_prompt"):
-            return replace(order, settings=order.settings.replace(schema_in_prompt=False))
-        return order
+        if self._ranks.exchange(lacks_it)[0] and not were_set(config.settings, "schema_in_prompt"):
+            return replace(config, settings=config.settings.replace(schema_in_prompt=False))
+        return config
 
     def _require_same_run(self) -> None:
         if self._file and not self._redo:
             self._file.require(self._identity)
 
     def _finished(
-        self, work: Work, on_finished: Callable[[Result], object]
+        self, worker: PageWorker, on_finished: Callable[[Result], object]
     ) -> Iterator[tuple[int, Outcome]]:
         rank, size = self._ranks.rank, self._ranks.size
         mine = [job for _, job in self.plan.to_do[rank::size]]
-        results = work.finished(self._page(job, work) for job in mine)
+        results = worker.finished(self._page(job, worker) for job in mine)
         for _ in range(0, len(self.plan.to_do), size):
             number, result = next(results, (0, None))
             job = mine[number] if result else None
@@ -207,10 +209,10 @@ class Run:
         return Outcome(unread, records.make(unread, job.sha256, self._identity))
 
     def _as_outcome(self, record: Record) -> Outcome:
-        return Outcome(records.as_result(record, as_a_reading=bool(self.order.reading)), record)
+        return Outcome(records.as_result(record, as_a_reading=bool(self.config.reading)), record)
 
-    def _page(self, job: Job, work: Work) -> Page:
+    def _page(self, job: Job, worker: PageWorker) -> Page:
         if job.error:
             return Page(job.source, job.page, error=job.error)
-        is_reading = bool(self.order.reading)
-        return one_page(job.source, job.page, work.resolution, is_reading, self.order.passwords)
+        is_reading = bool(self.config.reading)
+        return one_page(job.source, job.page, worker.resolution, is_reading, self.config.passwords)

@@ -283,3 +283,15 @@ def test_words_that_would_get_past_a_ban_are_not_used(reader):
         assert "Pilots" not in model.read(data, ban_strings="Pilots", batch_size=1).markdown
     with pytest.raises(ValueError, match="can't be honoured"):
         model.read(data, ban_strings="Pilots", text_layer="use")
+
+
+@pytest.mark.parametrize(
+    "style", [{"size": 70}, {"size": 14, "style": "0.85 g"}], ids=["large", "faint"]
+)
+def test_a_title_that_is_no_part_of_the_layer_is_not_dropped(style):
+    source = source_of(page_of(write(20, "HULL", **style), *WRITTEN))
+    title = Element("title", "HULL", source.words[0].box)
+    page = use_words(
+        Page((title, *(at(*line) for line in LINES))), source.with_words(source.words[1:])
+    )
+    assert texts(page) == ["HULL", *TEXTS]

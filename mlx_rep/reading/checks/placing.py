@@ -21,7 +21,8 @@ def index_for(box: Box, elements: Sequence[Element]) -> int:
     if beside and max(elements[max(beside)[1]].text.count(" "), box.width * 50) < _A_HEADER:
         return max(beside)[1] + 1  # A value comes after its label.
     column = [(b, index) for b, index in boxed if b.shares_a_column(box)] or boxed
-    above = [(b.top, n) for b, n in column if (b, n) in body and b.top <= box.top + _LEVEL]
+    in_the_body = {index for _, index in body}
+    above = [(b.top, n) for b, n in column if n in in_the_body and b.top <= box.top + _LEVEL]
     if above:
         return max(above)[1] + 1
     below = [(b.top, index) for b, index in column if b.top > box.top]

@@ -66,7 +66,7 @@ class SteeredAnswer(ScoredAnswer):
         self._page = source
         self._dictation = dictation
         if self.drafter:
-            self.drafter.add(Markup(steering.ahead, Speller(view.request.model.classes)))
+            self.drafter.add(Markup(steering.ahead, Speller(view.request.model.token_classes)))
         self._start_over()
 
     def inspect(self, taken: Decision) -> None:
@@ -90,7 +90,7 @@ class SteeredAnswer(ScoredAnswer):
         """A long run of dots needs no proof here: the PDF's words will supply what it stands by."""
         repeat = self.guard.suspicion
         needs_proof = "loop_horizon" in set_directly(self.view.request.settings)
-        is_a_leader = repeat and repeat.is_ripe and not text[repeat.start :].strip(". ")
+        is_a_leader = repeat and repeat.has_run_long and not text[repeat.start :].strip(". ")
         return repeat if is_a_leader and not needs_proof else None
 
     def _start_over(self) -> None:
@@ -125,7 +125,7 @@ class Probe(Answer):
             self.drafter.skip(opening)
         self.said = Transcript()
         self._closing = closing
-        self._spellings = request.model.classes.spellings
+        self._spellings = request.model.token_classes.spellings
         self._logprobs: list[float] = []
 
     @property

@@ -30,7 +30,7 @@ class Dictation:
         self._view = view
         self._steering = steering
         self._source = source
-        self._classes = view.request.model.classes
+        self._classes = view.request.model.token_classes
         self._used: set[Word] = set()
         self._offered: set[Box] = set()
         self._refusals = 0

@@ -45,7 +45,7 @@ class SecondLooks:
         view, transcript = answer.view, answer.guard.transcript
         pointer = answer.view.dialect.steering.pointer(transcript.text, box)
         tokens = answer.sequence.tokens[: transcript.tokens_for(pointer.keep)]
-        tokens += view.request.model.classes.encode(pointer.opening)
+        tokens += view.request.model.token_classes.encode(pointer.opening)
         most = _TOKENS_A_LETTER * self._source.ink.letters_in(box) + _SPARE_TOKENS
         most = most if view.input.room is None else min(most, view.input.room - len(tokens))
         if most <= 0:

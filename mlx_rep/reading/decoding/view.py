@@ -65,7 +65,7 @@ class View:
 
 def traits_of(request: Request) -> Traits:
     network = request.model.network
-    added = frozenset(request.model.classes.spellings.added.values())
+    added = frozenset(request.model.token_classes.spellings.added.values())
     return Traits(network.config.model_type, text_setting(network, "model_type") or "", added)
 
 

@@ -16,6 +16,7 @@ from mlx_rep.reading.source.lines import Line, lines_of
 from mlx_rep.result.elements import Box
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
+_MORE_THAN_A_RULE = 0.04  # Of a box.
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,10 @@ class Source:
     def letters_without_words(self, box: Box) -> int:
         """The letters of ink in a box that the text layer has no word for."""
         return self.ink.letters_in(box, where=~self._under_words)
+
+    def has_marks_without_words(self, box: Box) -> bool:
+        """As a title drawn in outlines has, whose letters are too large or too faint to count."""
+        return self.ink.marked_share(box, ~self._under_words) > _MORE_THAN_A_RULE
 
     def turns_by_words(self) -> int | None:
         """The quarter turns that bring its words upright, if they are most of its writing."""

@@ -110,6 +110,15 @@ class Ink:
         """Letters that touch count as one. `where` keeps the count to some cells of the grid."""
         return len(self._letters_at(box, where))
 
+    def marked_share(self, box: Box, where: np.ndarray) -> float:
+        """The share of a box, in some cells of the grid, that is off its tone, however faintly."""
+        grey = self._grey[self._pixels(box)]
+        cells = where[cells_in(box)].astype(np.uint8)
+        if not grey.size or not cells.size:
+            return 0
+        counted = cv2.resize(cells, grey.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
+        return float((counted & (np.abs(grey - np.median(grey)) > _FAINT)).mean())
+
     def lines_in(self, box: Box) -> list[Box]:
         """The bands of writing that lie across a box, from the top down."""
         rows, columns = self._pixels(box)

@@ -109,6 +109,8 @@ def _is_false(element: Element, other_ink: int, source: Source, said: str) -> bo
         return False
     if other_ink > letter_count(element.text) / 4:
         return False
+    if text and element.box and source.has_marks_without_words(element.box):
+        return False
     has_ink_elsewhere = source.letters_without_words(WHOLE_PAGE) > len(text) / 2
     return text in said or not has_ink_elsewhere
 

@@ -29,7 +29,7 @@ from mlx_rep.settings import Settings
 
 
 @dataclass(frozen=True)
-class Order:
+class RunConfig:
     """A run as it is asked for. Without `dpi`, pages get the model's own size."""
 
     prompt: Prompt | None
@@ -56,36 +56,36 @@ class Order:
         return identify(origin, self.prompt, self.dpi, self.settings, **more)
 
 
-class Work:
-    """An order with its loaded models, ready for pages."""
+class PageWorker:
+    """A run's config with its loaded models. It turns pages into results."""
 
-    def __init__(self, order: Order, model: Model, second: Model | None = None) -> None:
-        self.order, self.model = order, model
+    def __init__(self, config: RunConfig, model: Model, second: Model | None = None) -> None:
+        self.config, self.model = config, model
         self._request = Request(
-            model, order.settings, order.processors, order.sampler, order.predicted
+            model, config.settings, config.processors, config.sampler, config.predicted
         )
         self._rows = self._request.rows()
         self._request = replace(self._request, is_for_a_batch=self._rows > 1)
-        self.resolution = Resolution(order.dpi, page_side(model.processor))
-        settings = order.settings
-        self._keeps_size = bool(order.dpi or settings.max_image_size or settings.resize_shape)
+        self.resolution = Resolution(config.dpi, page_side(model.processor))
+        settings = config.settings
+        self._keeps_size = bool(config.dpi or settings.max_image_size or settings.resize_shape)
         self._reader = None
         # A fault in the prompt or the settings should raise now, not fail every input.
-        if order.reading:
+        if config.reading:
             # Settings such as token ids belong to the first model.
             other = Request(second, Settings("ocr", draft=settings.draft)) if second else None
             self._reader = Reader(
-                self._request, order.prompt, order.reading, other, self._keeps_size
+                self._request, config.prompt, config.reading, other, self._keeps_size
             )
             self._reader.try_prompt()
         else:
-            ask(self._request, order.prompt or "", Image.new("RGB", (512, 32)))
+            ask(self._request, config.prompt or "", Image.new("RGB", (512, 32)))
 
     def finished(
         self, pages: Iterable[Page], one_at_a_time: bool = False
     ) -> Iterator[tuple[int, Result]]:
         """Each page's number in `pages` and its result, as they come."""
-        rows = 1 if one_at_a_time and not self.order.settings.batch_size else self._rows
+        rows = 1 if one_at_a_time and not self.config.settings.batch_size else self._rows
         for number, page, result in run_each(self.model.network, self._task, pages, rows):
             yield number, replace(result, source=page.source, page=page.number)
 
@@ -97,7 +97,7 @@ class Work:
             p
             for f in files
             for p in pages_of(
-                f, self.order.ranges, self.resolution, wants_text, self.order.passwords
+                f, self.config.ranges, self.resolution, wants_text, self.config.passwords
             )
         )
         # An iterator's next image may not exist until the last one has been answered.
@@ -113,7 +113,7 @@ class Work:
             return (
                 yield from self._reader.read(replace(page, picture=self._page_sized(page.picture)))
             )
-        yield (answer := ask(self._request.afresh(), self.order.prompt or "", page.picture))
+        yield (answer := ask(self._request.afresh(), self.config.prompt or "", page.picture))
         return answer.result()
 
     def _page_sized(self, picture: Image.Image) -> Image.Image:
