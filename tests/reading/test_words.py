@@ -295,3 +295,10 @@ def test_a_title_that_is_no_part_of_the_layer_is_not_dropped(style):
         Page((title, *(at(*line) for line in LINES))), source.with_words(source.words[1:])
     )
     assert texts(page) == ["HULL", *TEXTS]
+
+
+@pytest.mark.parametrize("width", [420, 250])
+def test_a_copy_that_is_placed_on_a_rule_is_dropped(width):
+    source = source_of(page_of(f"q 0.7 g 40 490 {width} 2 re f Q\n", *WRITTEN))
+    page = use_words(Page((*(at(*line) for line in LINES), at(144, TEXTS[0]))), source)
+    assert (texts(page), [doubt.kind for doubt in page.doubts]) == (TEXTS, ["dropped"])

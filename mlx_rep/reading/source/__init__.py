@@ -16,7 +16,6 @@ from mlx_rep.reading.source.lines import Line, lines_of
 from mlx_rep.result.elements import Box
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
-_MORE_THAN_A_RULE = 0.04  # Of a box.
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ class Source:
 
     def has_marks_without_words(self, box: Box) -> bool:
         """As a title drawn in outlines has, whose letters are too large or too faint to count."""
-        return self.ink.marked_share(box, ~self._under_words) > _MORE_THAN_A_RULE
+        return self.ink.is_marked(box, ~self._under_words)
 
     def turns_by_words(self) -> int | None:
         """The quarter turns that bring its words upright, if they are most of its writing."""

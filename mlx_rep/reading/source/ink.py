@@ -16,6 +16,7 @@ GRID = 500  # Ink is mapped in this many cells along each side.
 _SIDE = 1500  # Lengths below are pixels of a page whose longer side is this.
 _PAPER_WINDOW = 31  # The paper's tone is the median over a square of this side.
 _STRONG, _FAINT, _SHARP = 50, 20, 10  # Differences in tone, of 255.
+_MORE_THAN_A_RULE, _TALLER_THAN_A_RULE = 0.04, 0.3  # Of a box's area, and of its height.
 _RULE = 60  # A straight stroke this long is no part of a letter.
 _SPECK = 4  # A mark no taller than this is dust, a dot or a dash.
 _RIM = 0.015  # A scanner's shadows lie within this share of the edge.
@@ -110,14 +111,16 @@ class Ink:
         """Letters that touch count as one. `where` keeps the count to some cells of the grid."""
         return len(self._letters_at(box, where))
 
-    def marked_share(self, box: Box, where: np.ndarray) -> float:
-        """The share of a box, in some cells of the grid, that is off its tone, however faintly."""
+    def is_marked(self, box: Box, where: np.ndarray) -> bool:
+        """Whether some cells of a box hold more than a rule, however faintly."""
         grey = self._grey[self._pixels(box)]
         cells = where[cells_in(box)].astype(np.uint8)
         if not grey.size or not cells.size:
-            return 0
+            return False
         counted = cv2.resize(cells, grey.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
-        return float((counted & (np.abs(grey - np.median(grey)) > _FAINT)).mean())
+        marks = counted & (np.abs(grey - np.median(grey)) > _FAINT)
+        is_tall = marks.any(axis=1).mean() > _TALLER_THAN_A_RULE
+        return bool(is_tall and marks.mean() > _MORE_THAN_A_RULE)
 
     def lines_in(self, box: Box) -> list[Box]:
         """The bands of writing that lie across a box, from the top down."""
