@@ -85,10 +85,19 @@ def question(model: Path, picture: Image.Image, prompt: str, limit: int) -> dict
     return {"model": str(model), "messages": messages, "max_tokens": limit, "temperature": 0}
 
 
+def warm_up(url: str, model: Path) -> None:
+    """mlx-vlm's server answers 503 until its model has loaded."""
+    body = question(model, Image.new("RGB", (64, 64)), "Hello", 1)
+    while (reply := requests.post(url, json=body, timeout=600)).status_code == 503:
+        time.sleep(0.5)
+    reply.raise_for_status()
+
+
 def race(title: str, model: Path, bodies: list[dict]) -> None:
     header(title, ["Server", "Seconds", "Tokens", "Answers an hour", "Tokens a second"])
     for server in SERVERS:
         with running(server, model) as (url, _), ThreadPoolExecutor(8) as clients:
+            warm_up(url, model)
             start = time.perf_counter()
             replies = list(
                 clients.map(lambda b, u=url: requests.post(u, json=b, timeout=7200), bodies)
