@@ -92,7 +92,8 @@ class _Hook:
     def __init__(self, chain: Chain, prompt: Tokens | None, mask_prompt: bool = False) -> None:
         if isinstance(prompt, str):
             raise ValueError("prompt must be the token ids that the model is given, not text")
-        self._chain, self._mask_prompt = chain, mask_prompt
+        self._chain = chain
+        self._mask_prompt = mask_prompt
         self._prompt = None if prompt is None else np.array(as_row(prompt, "prompt"))
 
     def __call__(self, tokens: Tokens, logits: mx.array) -> mx.array:

@@ -92,7 +92,8 @@ class TokenIterator:
         for _, stage in Chain(*logits_processors or ()).stages():
             flags = _with_mask_of(getattr(stage, "last_prompt", None), source.tokens, flags)
         settings = Settings(max_tokens=max_tokens, **fields)
-        processors, end = logits_processors or (), frozenset(configured_end_ids(model))
+        processors = logits_processors or ()
+        end = frozenset(configured_end_ids(model))
         sequence = Sequence(
             source.tokens, flags, processors, sampler or Sampler(0), source.media_ids, end
         )
@@ -103,9 +104,12 @@ class TokenIterator:
         return self
 
     def _start(self, source: ModelInput, answer: Answer) -> None:
-        self.media_token_ids, self.finish_reason = source.media_ids, None
-        self.prompt_tokens, self.prompt_mask = list(source.tokens), answer.sequence.prompt_mask
-        self._answer, self._tokens = answer, _tokens(answer)
+        self.media_token_ids = source.media_ids
+        self.finish_reason = None
+        self.prompt_tokens = list(source.tokens)
+        self.prompt_mask = answer.sequence.prompt_mask
+        self._answer = answer
+        self._tokens = _tokens(answer)
 
     def __iter__(self) -> TokenIterator:
         return self

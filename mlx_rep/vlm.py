@@ -64,7 +64,8 @@ class VLM:
     def __init__(self, model: Any, processor: Any) -> None:
         Model(model, processor)  # Refuses a pair that can't be used.
         evaluate(model)
-        self.model, self.processor = model, processor
+        self.model = model
+        self.processor = processor
 
     def generate(
         self,
@@ -171,7 +172,8 @@ class VLM:
             passwords=Passwords(password),
         )
         run = partial(self._run, config, output=output, redo=redo, second=second)
-        sources, runs = list(as_sources(source)), [config.identity(Origin.of(self.model))]
+        sources = list(as_sources(source))
+        runs = [config.identity(Origin.of(self.model))]
         if output is not None or all(map(as_path, sources)):
             files_in(sources)  # A wrong path is the caller's error, not a page's.
             return document_of(list(run(sources)), runs, None, style, config.passwords)
@@ -200,9 +202,11 @@ class VLM:
         """The same question under several named settings. The images are encoded once."""
         named = {name: resolve(choice, {}) for name, choice in settings.items()}
         pictures = [load_image(source) for source in as_sources(images)]
-        encoders, results = {}, Comparison()
+        encoders = {}
+        results = Comparison()
         for name, choice in named.items():
-            request, messages = self._request(choice), to_messages(prompt, pictures, choice)
+            request = self._request(choice)
+            messages = to_messages(prompt, pictures, choice)
             key = tuple(getattr(choice, field) for field in group(PROMPT))
             if key not in encoders:
                 source = request.model.prepare(messages, choice)

@@ -37,7 +37,8 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
             elif command.startswith("/") and command[1:].isalpha():
                 say(f"{command} is not a command: {_COMMANDS}")
             else:
-                chunks, images = chat.stream(line, images, output.waiting), []
+                chunks = chat.stream(line, images, output.waiting)
+                images = []
                 for result in output.show(chunks):
                     explain(result, args.verbose)
         except KeyboardInterrupt:

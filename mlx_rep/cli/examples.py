@@ -9,7 +9,8 @@ from mlx_rep.cli.terminal import Output
 def write_samples(output: Output) -> int:
     """Put the files that the docs and notebooks use in the current folder."""
     for sample in sorted((files("mlx_rep.cli") / "samples").iterdir(), key=str):
-        path, data = Path(sample.name), sample.read_bytes()
+        path = Path(sample.name)
+        data = sample.read_bytes()
         if path.exists() and path.read_bytes() != data:
             raise FileExistsError(f"another {path} is here already: use an empty folder")
         path.write_bytes(data)

@@ -17,7 +17,9 @@ from mlx_rep.cli.examples import write_samples
 from mlx_rep.cli.terminal import Output, say
 from mlx_rep.settings import Settings
 
-BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 # Each command's flags, and what checks them against each other.
 _WITHOUT_A_MODEL: dict[str, tuple[Callable[[], commands.Parser], Callable[[Namespace], None]]] = {
     "review": (commands.review_parser, lambda _: None),
@@ -29,7 +31,8 @@ _WITHOUT_A_MODEL: dict[str, tuple[Callable[[], commands.Parser], Callable[[Names
 
 def main(argv: list[str] | None = None) -> int:
     try:
-        command, output = _choose(sys.argv[1:] if argv is None else argv), Output(sys.stdout)
+        command = _choose(sys.argv[1:] if argv is None else argv)
+        output = Output(sys.stdout)
         with redirect_stdout(sys.stderr), warnings.catch_warnings():  # Libraries print, too.
             said: set[str] = set()
             warnings.showwarning = partial(_warn, said)

@@ -23,7 +23,8 @@ _STDOUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
-    ranges, dpi = PageRanges(args.pages), args.dpi or DEFAULT_DPI
+    ranges = PageRanges(args.pages)
+    dpi = args.dpi or DEFAULT_DPI
     config = RunConfig(
         args.prompt,
         settings,
@@ -60,7 +61,8 @@ class Progress:
         self._tally["faults"] += count
 
     def prepare(self, model: Model, second: Model | None = None) -> None:
-        args, run = self._args, self.run
+        args = self._args
+        run = self.run
         self._worker = PageWorker(run.config, model, second)
         run.make_plan(self._worker)
         has_pages = any(job.page or job.error for job in run.plan.pages)
@@ -68,7 +70,8 @@ class Progress:
             say("warning: --pages and --dpi can't matter: no input has pages")
 
     def outcomes(self) -> Iterator[Outcome]:
-        run, plan = self.run, self.run.plan
+        run = self.run
+        plan = self.run.plan
         total = len(plan.to_do) + len(plan.twins)
         fresh = {place for place, _ in plan.to_do} | plan.twins.keys()
         unread = [job for n, job in enumerate(plan.pages) if job.error and n not in fresh]
@@ -85,7 +88,8 @@ class Progress:
                 self._summarise()
 
     def _note(self, result: Result) -> None:
-        where, kinds = f"{place_of(result)}: ", {doubt.kind for doubt in result.doubts}
+        where = f"{place_of(result)}: "
+        kinds = {doubt.kind for doubt in result.doubts}
         if result.error:
             say(result.error if str(result.source) in result.error else where + result.error)
         else:
@@ -102,7 +106,8 @@ class Progress:
         self._bar.update()
 
     def _summarise(self) -> None:
-        tally, run = self._tally, self.run
+        tally = self._tally
+        run = self.run
         if tally["doubtful"] and self.saves:
             say(f"to list the doubtful pages, run: mlx-rep review {self._args.output}")
         say(

@@ -66,7 +66,9 @@ class _Positioned:
     """mlx-vlm's seeded sampler draws by position, which a processor can see and a sampler can't."""
 
     def __init__(self, sampler: Any, prompt_length: int) -> None:
-        self._sampler, self._prompt_length, self._position = sampler, prompt_length, 0
+        self._sampler = sampler
+        self._prompt_length = prompt_length
+        self._position = 0
 
     def __call__(self, tokens: mx.array, logits: mx.array) -> mx.array:
         self._position = tokens.size - self._prompt_length
@@ -78,7 +80,8 @@ class _Positioned:
 
 def _their_sampler(network: Any, sampling: dict[str, Any]) -> Any:
     """None for greedy, where ours gives the same token sooner."""
-    seed, asked = sampling.pop("seed", None), _take(sampling, ["temperature", "top_p", "top_k"])
+    seed = sampling.pop("seed", None)
+    asked = _take(sampling, ["temperature", "top_p", "top_k"])
     temperature, top_p, top_k = backend.resolve_sampling_defaults(network.config, **asked)
     if not (temperature := backend.clamp_temperature(temperature)):
         return None

@@ -39,7 +39,8 @@ class ScoredAnswer(GuardedAnswer):
     def review(self, taken: Decision) -> None:
         is_far = self.guard.stream.tokens_held > _WHOLE_ROWS
         row = float(taken.logprobs[int(taken.token)]) if is_far else taken.logprobs
-        self.last, self._rows[taken.position] = taken, row
+        self.last = taken
+        self._rows[taken.position] = row
         super().review(taken)
 
     def logprobs(self, position: int) -> mx.array:
@@ -53,11 +54,15 @@ class ScoredAnswer(GuardedAnswer):
 
 def results_of(answer: ScoredAnswer, processor: Any) -> Iterator[GenerationResult]:
     """The text goes through mlx-vlm's own detokenizer, so that it comes in the same pieces."""
-    detokenizer, transcript = backend.make_streaming_detokenizer(processor), answer.guard.transcript
-    settings, classes = answer.request.settings, answer.request.model.token_classes
+    detokenizer = backend.make_streaming_detokenizer(processor)
+    transcript = answer.guard.transcript
+    settings = answer.request.settings
+    classes = answer.request.model.token_classes
     skipped = classes.skippable if settings.skip_special_tokens else ()
-    prompt, shown = len(answer.source.tokens), list[int]()
-    started, first = time.perf_counter(), 0.0
+    prompt = len(answer.source.tokens)
+    shown = list[int]()
+    started = time.perf_counter()
+    first = 0.0
 
     def made(text: str, logprobs: mx.array | None, **more: Any) -> GenerationResult:
         return GenerationResult(
@@ -75,7 +80,8 @@ def results_of(answer: ScoredAnswer, processor: Any) -> Iterator[GenerationResul
 
     logprobs = None
     for chunk in answer.chunks():
-        first, result = answer.first_token_at or time.perf_counter(), chunk.result
+        first = answer.first_token_at or time.perf_counter()
+        result = chunk.result
         is_split = bool(result) and answer.guard.ends_inside_a_token
         cleared = len(transcript) - is_split if result else answer.guard.stream.tokens_released
         for position in range(len(shown), cleared):

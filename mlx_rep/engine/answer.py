@@ -77,7 +77,8 @@ class Answer:
 
     def draft(self, most: int, in_a_batch: bool = False) -> list[int]:
         """Guesses at what follows `sequence.next`."""
-        following, most = self.sequence.next, min(most, self.room - 1)
+        following = self.sequence.next
+        most = min(most, self.room - 1)
         if not self.drafter or not following or most < 1:
             return []
         price = price_of_guesses(in_a_batch)

@@ -55,7 +55,8 @@ class Closer:
 
     def admit(self, token: int) -> bool:
         """Take the token in, unless the answer could then not be finished in time."""
-        old, room = self._endings[-1], self._limit - len(self._endings)
+        old = self._endings[-1]
+        room = self._limit - len(self._endings)
         text = self._texts[-1] + self._classes.spellings[token]
         self._matcher.consume_token(token)
         if old[:1] == [token]:

@@ -34,7 +34,8 @@ class Conversation:
     def stream(
         self, prompt: Prompt, images: Images = (), waiting: Waiting | None = None
     ) -> Iterator[Chunk]:
-        request, history = self._request, self._messages
+        request = self._request
+        history = self._messages
         settings = request.settings
         turn = to_messages(prompt, images, settings.replace(system=None) if history else settings)
         source = request.model.prepare(history + turn, settings)
@@ -53,11 +54,14 @@ class Conversation:
         if history is not self._messages:
             raise ValueError("the conversation has moved on since this reply was asked for")
         # This turn takes the cache over. If it fails, the next starts without one.
-        self._encoded = self._runner = None
-        shown, result = "", None
+        self._encoded = None
+        self._runner = None
+        shown = ""
+        result = None
         try:
             for chunk in answer.chunks(waiting):
-                shown, result = shown + chunk.text, chunk.result
+                shown = shown + chunk.text
+                result = chunk.result
                 if result:
                     self._record(history, turn, answer.runner, shown, keep_cache=not result.error)
                 yield chunk
@@ -79,7 +83,8 @@ class Conversation:
         # A model's own image marker, in its reply, would claim an image in every later turn.
         reply = reply.replace(templating.own_marker(self._request.model.processor), "")
         self._messages = [*history, *turn, Message("assistant", [reply.strip()])]
-        self._encoded, self._runner = runner.prompt, runner if keep_cache else None
+        self._encoded = runner.prompt
+        self._runner = runner if keep_cache else None
 
     def _encode(self, whole: ModelInput, turn: list[Message], old: Encoded | None) -> Encoded:
         model = self._request.model

@@ -13,8 +13,10 @@ from mlx_rep.sampling import device
 # A guess must beat its price by this share of a pass, since its chance is only an estimate.
 _MARGIN = 0.15
 _CERTAIN = 0.97
-_PRIOR_WEIGHT, _MEMORY = 3, 0.99
-_CONTEXT, _RECENT = 256, 48
+_PRIOR_WEIGHT = 3
+_MEMORY = 0.99
+_CONTEXT = 256
+_RECENT = 48
 
 
 class Price(NamedTuple):

@@ -35,7 +35,8 @@ class Grammar(Processor):
         self._fresh = LLMatcher(tokenizer, compiled(schema), log_level=0)
         if error := self._fresh.get_error():
             raise ValueError(f"json_schema can't be used with this model: {error}")
-        self._spellings, self._end = classes.spellings, sorted(end)
+        self._spellings = classes.spellings
+        self._end = sorted(end)
         self._exits: dict[int, int | None] = {}
         self._forced: dict[int, int] = {}
         self._schema = schema
@@ -52,8 +53,10 @@ class Grammar(Processor):
         self._forced = {at: token for at, token in self._forced.items() if at < position}
 
     def _begin(self) -> None:
-        self._matcher, self._nesting = self._fresh.deep_copy(), Nesting()
-        self._count = self._closing = 0
+        self._matcher = self._fresh.deep_copy()
+        self._nesting = Nesting()
+        self._count = 0
+        self._closing = 0
 
     def leave(self, position: int, depth: int | None) -> None:
         """From this token on, close what is open at `depth` as soon as the schema allows."""

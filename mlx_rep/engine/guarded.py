@@ -39,13 +39,16 @@ class GuardedAnswer(Answer):
         source: ModelInput | None = None,
         runner: Runner | None = None,
     ) -> None:
-        settings, classes = request.settings, request.model.token_classes
+        settings = request.settings
+        classes = request.model.token_classes
         self.source = source = source or request.model.prepare(messages, settings)
-        sequence, runner = request.sequence(source), runner or request.runner(source)
+        sequence = request.sequence(source)
+        runner = runner or request.runner(source)
         super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
         self.guard = Guard(settings, source.room)
         self._settings = settings
-        self._messages, self._spellings = messages, classes.spellings
+        self._messages = messages
+        self._spellings = classes.spellings
         self._skipped = classes.skippable if settings.skip_special_tokens else frozenset()
         self.token_logprobs: list[float] = []
         grammar = next((p for p in sequence.processors if isinstance(p, Grammar)), None)
@@ -55,8 +58,10 @@ class GuardedAnswer(Answer):
             sequence.is_scored = True
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._spellings, exempt) if settings.trace else None
-        self._rewinds = self._sampled = 0
-        self._started = self.first_token_at = 0.0
+        self._rewinds = 0
+        self._sampled = 0
+        self._started = 0.0
+        self.first_token_at = 0.0
 
     def catch_up(self) -> None:
         self._started = self._started or time.perf_counter()
@@ -74,7 +79,8 @@ class GuardedAnswer(Answer):
             self.token_logprobs[taken.position :] = [float(taken.logprob)]
         if self._tracer and taken.observation:
             self._tracer.record(taken.observation)
-        token, spell = self.sequence.tokens[-1], self._spellings
+        token = self.sequence.tokens[-1]
+        spell = self._spellings
         spelling = spell[token] if self.guard.transcript else spell.first(token)
         if cut := self.guard.push(b"" if token in self._skipped else spelling):
             self.apply(cut)
@@ -174,7 +180,8 @@ class GuardedAnswer(Answer):
         )
 
     def _doubts(self) -> list[Doubt]:
-        reason, transcript = self.sequence.finish_reason, self.guard.transcript
+        reason = self.sequence.finish_reason
+        transcript = self.guard.transcript
         if not self._form or not reason:
             return self.guard.doubts(reason)
         if reason == "length" and self._form.overruled_at is None:

@@ -108,7 +108,8 @@ class ExpectedText:
                 continue
             self._near = at + length if length > 8 else self._near
             place = self._places[at + length - 1]
-            ahead, is_spaced = self._text[place : place + 24], plain[-1:].isspace()
+            ahead = self._text[place : place + 24]
+            is_spaced = plain[-1:].isspace()
             words = b" ".join(ahead.split())
             needs_a_space = ahead[:1].isspace() and not is_spaced
             token = self._speller.first_token(b" " + words if needs_a_space else words)
@@ -142,7 +143,8 @@ class Counting:
         # A number at the very end may be whole, or may go on.
         readings = [(parts, rest)] if rest else [(parts[:-2], b"".join(parts[-2:])), (parts, b"")]
         for whole, begun in readings:
-            gaps, numbers = whole[0::2], whole[1::2]
+            gaps = whole[0::2]
+            numbers = whole[1::2]
             for row in range(1, min(len(numbers) // 3, 12) + 1):
                 if gaps[-row:] != gaps[-2 * row : -row]:
                     continue

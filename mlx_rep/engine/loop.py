@@ -72,7 +72,9 @@ class Engine:
 
     def _judge_proposal(self, answer: Answer) -> Iterator[Decision]:
         """One pass over proposed tokens. If none is taken, the model's own `next` still stands."""
-        proposal, sequence, runner = answer.proposal, answer.sequence, answer.runner
+        proposal = answer.proposal
+        sequence = answer.sequence
+        runner = answer.runner
         assert proposal and sequence.next
         answer.proposal = None
         answer.catch_up()

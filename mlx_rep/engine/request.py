@@ -67,7 +67,8 @@ class Request:
 
     def rows(self, default: int = ROWS) -> int:
         """How many answers to run at a time."""
-        settings, obstacle = self.settings, ""
+        settings = self.settings
+        obstacle = ""
         if not families.can_batch(self.model.network):
             obstacle = "this model's rows aren't known to be exact in a batch"
         elif settings.kv_bits or settings.max_kv_size:
@@ -91,7 +92,8 @@ class Request:
         return Drafter(source, self.model.token_classes, self.predicted) if self.drafts else None
 
     def sequence(self, source: ModelInput) -> Sequence:
-        settings, classes = self.settings, self.model.token_classes
+        settings = self.settings
+        classes = self.model.token_classes
         if self.sampler and (clash := were_set(settings, *group(SAMPLING))):
             raise ValueError(f"sampler= replaces {', '.join(clash)}: give one or the other")
         processors = build_processors(settings, classes, self.processors)

@@ -38,7 +38,8 @@ class Decision:
         return _normalised(self.logits)[0]
 
     def read(self) -> int:
-        best, self.is_read = float(self.best_logit), True
+        best = float(self.best_logit)
+        self.is_read = True
         if best == -math.inf:
             raise ValueError(
                 f"every token is banned at position {self.position}: at least one must be allowed"
@@ -76,8 +77,10 @@ class Sequence:
         self.next: Decision | None = None
         self.is_scored = False
         self.finish_reason: str | None = None
-        self._chain, self._sampler = Chain(*processors), sampler
-        self._exempt, self._trace = TokenSet(exempt), trace
+        self._chain = Chain(*processors)
+        self._sampler = sampler
+        self._exempt = TokenSet(exempt)
+        self._trace = trace
         self._bans: dict[int, list[int]] = {}
 
     def restore(self) -> None:
@@ -141,7 +144,8 @@ class Sequence:
         self._bans = {at: banned for at, banned in self._bans.items() if at <= keep}
         self._bans.setdefault(keep, []).extend(ban)
         del self.tokens[keep:]
-        self.next = self.finish_reason = None
+        self.next = None
+        self.finish_reason = None
 
     def _take_agreed(self, decisions: Iterator[Decision], draft: list[int]) -> Iterator[Decision]:
         for decision, guess in zip(decisions, [*draft, None]):
@@ -154,7 +158,8 @@ class Sequence:
 
     def _take(self, following: Decision | None) -> Decision:
         assert self.next
-        taken, self.next = self.next, following
+        taken = self.next
+        self.next = following
         if (token := taken.read()) in self.end:
             self.finish_reason = "stop"
         else:
@@ -165,7 +170,8 @@ class Sequence:
         self, logits: mx.array, draft: list[int], keep_states: bool
     ) -> Iterator[Decision]:
         assert self.next
-        first, dtype = self.next, self.next.token.dtype
+        first = self.next
+        dtype = self.next.token.dtype
         for row, before in enumerate([first.token, *(mx.array([t], dtype) for t in draft)]):
             self._notice(before)
             decision = self._decide(logits[row : row + 1], first.position + 1 + row)

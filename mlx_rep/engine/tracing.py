@@ -33,7 +33,8 @@ class Observation(NamedTuple):
 
 def observe(stages: list[tuple[str, mx.array]], token: mx.array) -> Observation:
     """`stages` has the model's logits, then each processor's name and output."""
-    raw, final = stages[0][1], stages[-1][1]
+    raw = stages[0][1]
+    final = stages[-1][1]
     ids = mx.concatenate([token, rows.largest(raw, min(_ALTERNATIVES, raw.size))[0]])
     before, after = (mx.softmax(logits[0])[ids] for logits in (raw, final))
     return Observation(ids, before, after, [(name, logits.argmax()) for name, logits in stages])
@@ -43,7 +44,8 @@ class Tracer:
     """Holds what was seen of each kept token, and the texts that were discarded."""
 
     def __init__(self, spellings: Spellings, exempt: Mapping[str, frozenset[int]]) -> None:
-        self._spellings, self._exempt = spellings, exempt
+        self._spellings = spellings
+        self._exempt = exempt
         self._tokens: list[TracedToken] = []
         self._discards: list[Discard] = []
 

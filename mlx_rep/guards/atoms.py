@@ -38,7 +38,8 @@ class Splitter:
 
     def __init__(self) -> None:
         self._text = ""  # The end of the text, from `_offset` on.
-        self._offset = self._done = 0
+        self._offset = 0
+        self._done = 0
 
     def add(self, piece: str) -> Iterator[Atom]:
         """The atoms that this piece completes."""
@@ -50,9 +51,11 @@ class Splitter:
             if end > settled:
                 settled = start
                 break
-            before, gap = text[max(start - LOOK_BEHIND, 0) : start], text[self._done : start]
+            before = text[max(start - LOOK_BEHIND, 0) : start]
+            gap = text[self._done : start]
             yield Atom(str(found.lastgroup), found[0], self._offset + start, before, gap)
             self._done = end
         forgotten = max(settled - LOOK_BEHIND, 0)
-        self._text, self._done = text[forgotten:], max(self._done - forgotten, 0)
+        self._text = text[forgotten:]
+        self._done = max(self._done - forgotten, 0)
         self._offset += forgotten

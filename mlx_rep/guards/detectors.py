@@ -30,15 +30,18 @@ class Detectors:
     """`earliest_cut` is the first place at which any later suspicion could want a cut."""
 
     def __init__(self, text: str, impatient: bool) -> None:
-        self._cycles, self._novelty = LoopWatch(has_looped=impatient), Novelty()
+        self._cycles = LoopWatch(has_looped=impatient)
+        self._novelty = Novelty()
         self._characters, self._copies = _AFTER_A_LOOP if impatient else _PATIENCE
-        self.length = self.earliest_cut = 0
+        self.length = 0
+        self.earliest_cut = 0
         self._add(text)
 
     def examine(self, text: str) -> Suspicion | None:
         """`text` goes on from the text of the last call."""
         self._add(text[self.length :])
-        (loop, cycle_start), run = self._cycles.look(), self._novelty.run
+        (loop, cycle_start) = self._cycles.look()
+        run = self._novelty.run
         self.earliest_cut = start = min(cycle_start, run.start)
         if loop:  # It comes first, so that a cycle at the end of a dull table costs only itself.
             return Suspicion(loop.start, True, aligned(loop, text).start, loop.period)

@@ -14,7 +14,8 @@ from mlx_rep.guards.transcript import Transcript
 from mlx_rep.result import Doubt
 from mlx_rep.settings import Settings
 
-LOOP, BANNED = "loop", "banned string"
+LOOP = "loop"
+BANNED = "banned string"
 _SHOWN = 80  # Characters before a cut that its doubt points at.
 
 
@@ -37,7 +38,8 @@ class Guard:
     """Holds the text so far, what of it may be shown, and the loops that were found in it."""
 
     def __init__(self, settings: Settings, context_end: int | None = None) -> None:
-        self.transcript, self._settings = Transcript(), settings
+        self.transcript = Transcript()
+        self._settings = settings
         self.stream = HoldBack(self.transcript, settings.max_tokens)
         self.suspicion: Suspicion | None = None
         self._stops = Phrases(settings.stop, any_case=False)
@@ -123,7 +125,8 @@ class Guard:
             cut = self._rewind(keep, LOOP, remedy.filler)
         else:
             cut = self._finish(transcript.offsets[keep], LOOP, "loop")
-        end, horizon = len(transcript.text), self._settings.loop_horizon
+        end = len(transcript.text)
+        horizon = self._settings.loop_horizon
         fate = "rewound" if remedy.kind else "cut, and the answer ends there"
         if remedy.filler:
             fate += ", and later runs of it were left out"

@@ -7,8 +7,10 @@ class HoldBack:
     """Gives out the text that nothing can remove any more, and none past `limit` tokens."""
 
     def __init__(self, transcript: Transcript, limit: int) -> None:
-        self._transcript, self._limit = transcript, limit
-        self.released = self._safe = 0
+        self._transcript = transcript
+        self._limit = limit
+        self.released = 0
+        self._safe = 0
 
     def allow(self, length: int) -> None:
         offsets = self._transcript.offsets

@@ -18,7 +18,8 @@ class Nesting(NamedTuple):
             if is_escaped or (in_string and mark == "\\"):
                 is_escaped = not is_escaped
             elif mark == '"':
-                depth, in_string = depth + (-1 if in_string else 1), not in_string
+                depth = depth + (-1 if in_string else 1)
+                in_string = not in_string
             elif not in_string:
                 depth += (mark in "[{") - (mark in "]}")
         return Nesting(depth, in_string, is_escaped)

@@ -64,7 +64,8 @@ class LoopWatch:
         self.add(text)
 
     def add(self, text: str) -> None:
-        text, self._digits = self._digits + text, ""
+        text = self._digits + text
+        self._digits = ""
         for piece in _PIECES.finditer(text):
             if piece[1] and piece.end() == len(text):
                 self._digits = piece[1]
@@ -79,7 +80,8 @@ class LoopWatch:
     def look(self) -> tuple[Loop | None, int]:
         """The loop at the end, if any, and the earliest place where one could yet start."""
         forming = self.plain.places[-1]
-        end, loops = forming + len(self._digits), []
+        end = forming + len(self._digits)
+        loops = []
         for view in self._views:
             for first, second in view.repeats(LONGEST_PERIOD):
                 forming = min(forming, second)

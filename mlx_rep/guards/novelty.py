@@ -55,12 +55,14 @@ class Novelty:
 
     def __init__(self) -> None:
         self.run = Run(0, 0)
-        self._splitter, self._counters = Splitter(), Counters()
+        self._splitter = Splitter()
+        self._counters = Counters()
         self._vocabulary: set[str] = set()
         self._recent: dict[str, None] = {}  # The least recently used comes first.
         self._beginnings: set[int] = set()
         self._sentences: set[int] = set()
-        self._sentence, self._previous = _Sentence(0), _Sentence(0)
+        self._sentence = _Sentence(0)
+        self._previous = _Sentence(0)
         self._month_may_end = False
 
     def add(self, piece: str) -> None:
@@ -79,7 +81,8 @@ class Novelty:
             run.variety += length
 
     def _begin_sentence(self, start: int) -> None:
-        ended, run = self._sentence, self.run
+        ended = self._sentence
+        run = self.run
         if ended.count:
             is_copy = ended.words in self._sentences and ended.start >= run.start
             if is_copy and run.first_copy is None:
@@ -110,13 +113,13 @@ class Novelty:
         sentence = self._sentence
         if sentence.count >= 3 and sentence.words == self._previous.words:
             sentence.may_add = _GROWTH
-        is_growth, sentence.may_add = sentence.may_add > 0, sentence.may_add - 1
-        sentence.words, sentence.whole = hash((sentence.words, word)), hash((word, sentence.whole))
+        is_growth = sentence.may_add > 0
+        sentence.may_add = sentence.may_add - 1
+        sentence.words = hash((sentence.words, word))
+        sentence.whole = hash((word, sentence.whole))
         sentence.count += 1
-        is_quoted, is_old = (
-            _was_in(self._beginnings, sentence.words),
-            _was_in(self._vocabulary, word),
-        )
+        is_quoted = _was_in(self._beginnings, sentence.words)
+        is_old = _was_in(self._vocabulary, word)
         is_recent = word in self._recent or (is_spelt and self._is_variant(word))
         self._recent.pop(word, None)
         self._recent[word] = None
@@ -134,7 +137,8 @@ class Novelty:
         """A numeral in letters, or another spelling of a recent word."""
         if _NUMERAL.fullmatch(word):
             return True
-        edits, scorer = max(len(word) // 3, 1), Levenshtein.distance
+        edits = max(len(word) // 3, 1)
+        scorer = Levenshtein.distance
         return bool(process.extractOne(word, [*self._recent], scorer=scorer, score_cutoff=edits))
 
 

@@ -24,7 +24,8 @@ class Counters:
         self._box = [0.0] * 4
 
     def foresee(self, digits: str) -> bool:
-        recent, records = self._recent, self._records
+        recent = self._recent
+        records = self._records
         rows = range(1, _LONGEST_ROW + 1)
         hits = [_follows(recent[-2 * row], recent[-row], digits) for row in rows]
         self._records = [_MEMORY * record + hit for record, hit in zip(records, hits)]
@@ -33,7 +34,8 @@ class Counters:
 
     def is_place(self, four_numbers: str) -> bool:
         """Whether they are the corners of a box, or nearly the last four."""
-        last, self._box = self._box, [float(value) for value in VALUES.findall(four_numbers)]
+        last = self._box
+        self._box = [float(value) for value in VALUES.findall(four_numbers)]
         left, top, right, bottom = self._box
         jitters = all(abs(a - b) <= min(_JITTER, abs(a) / 4) for a, b in zip(last, self._box))
         return jitters or (left < right and top < bottom)
@@ -41,6 +43,8 @@ class Counters:
 
 def _follows(first: str, second: str, third: str) -> bool:
     """Whether a column counts on, starts again, or only grows longer."""
-    a, b, c = int(first), int(second), int(third)
+    a = int(first)
+    b = int(second)
+    c = int(third)
     grows = third.startswith(second) or third.endswith(second)
     return grows or c - b == 1 or abs((c - b) - (b - a)) in _WRAPS or (c <= 1 and b >= 6)

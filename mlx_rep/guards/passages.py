@@ -7,7 +7,8 @@ import regex
 from mlx_rep.guards.atoms import WORD
 from mlx_rep.result import Doubt
 
-_WORDS, _DISTINCT = 36, 18
+_WORDS = 36
+_DISTINCT = 18
 _VERSE_LINE = 60
 _PIECE = regex.compile(rf"(?V1)</?[A-Za-z_|][^<>\s]*>|(?P<word>\d+|{WORD})")
 
@@ -25,7 +26,8 @@ def repeated_passages(text: str) -> list[Doubt]:
 
     doubts = []
     for copy in copies:
-        start, end = found[copy.start].start(), found[copy.stop - 1].end()
+        start = found[copy.start].start()
+        end = found[copy.stop - 1].end()
         distinct = {word for word in words[copy.start : copy.stop] if not word.isdigit()}
         if len(distinct) >= _DISTINCT and not _is_verse(text[start:end]):
             message = f"{len(copy)} words repeat an earlier passage; they were kept"

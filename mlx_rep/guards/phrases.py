@@ -14,12 +14,14 @@ class Phrases:
 
     def look(self, text: str, new: int) -> tuple[range | None, int]:
         """The first match that the last `new` characters complete, and where one may be forming."""
-        matches, forming = [], len(text)
+        matches = []
+        forming = len(text)
         for start in range(max(len(text) - new - self._longest, 0), len(text)):
             folded = ""
             for end in range(start + 1, len(text) + 1):
                 # One character may fold to several, and a phrase may end on any of them.
-                before, folded = len(folded), folded + self._fold(text[end - 1])
+                before = len(folded)
+                folded = folded + self._fold(text[end - 1])
                 if any(folded[: n + 1] in self._phrases for n in range(before, len(folded))):
                     matches.append(range(start, end))
                     break

@@ -13,7 +13,8 @@ from mlx_rep.settings import Settings
 
 # Backing out of a filler mostly cures it. After a second loop of words a model only invents.
 MAX_REWINDS = {"filler": 8, "words": 1}
-_FILLER_COPIES, _MAX_EXITS = 3, 16
+_FILLER_COPIES = 3
+_MAX_EXITS = 16
 _COMMA_TOKEN = 16  # Characters, at most, of the token that holds the comma before an item.
 # A short unit with no letter or digit, such as a dot leader. With a line break it is a table's row.
 _FILLER = re.compile(r"(?:[^\w\n]|_){1,8}|\s{1,8}")
@@ -35,8 +36,10 @@ class LoopPolicy:
     """`context_end` is the count of tokens that fills the model's context, if that is known."""
 
     def __init__(self, settings: Settings, context_end: int | None) -> None:
-        self._settings, self._context_end = settings, context_end
-        self._horizon, self._exits_left = settings.loop_horizon, _MAX_EXITS
+        self._settings = settings
+        self._context_end = context_end
+        self._horizon = settings.loop_horizon
+        self._exits_left = _MAX_EXITS
         self._rewinds_left = Counter(MAX_REWINDS if settings.on_loop == "rewind" else {})
         self._proven: set[frozenset[str]] = set()
         self._fillers: dict[str, re.Pattern[str]] = {}
@@ -51,7 +54,8 @@ class LoopPolicy:
         """Honest repetition ends, so a repeat that reaches the horizon is a loop."""
         if not suspicion.has_run_long or not self.may_leave_a_loop:
             return False
-        start, now = transcript.tokens_for(suspicion.start), len(transcript)
+        start = transcript.tokens_for(suspicion.start)
+        now = len(transcript)
         return (
             now - start >= self._horizon
             or start < (self._context_end or 0) <= now

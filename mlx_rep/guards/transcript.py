@@ -19,7 +19,8 @@ class Transcript:
     def append(self, token: bytes) -> str:
         piece = self._decoder.decode(token)
         # With one reference left, CPython extends the string in place instead of copying it.
-        text, self.text = self.text, ""
+        text = self.text
+        self.text = ""
         text += piece
         self.text = text
         self.offsets.append(len(text))

@@ -49,19 +49,24 @@ class View:
         The two starts are at most `reach` characters apart. Each search goes on from where the last
         one stopped, so this is one pass over the recent text, made by `rfind`.
         """
-        data, places, end = self.data, self.places, len(self.data)
+        data = self.data
+        places = self.places
+        end = len(self.data)
         if not end:
             return
         nearest = bisect_left(places, places[-1] - reach)
-        length, limit = 0, end - 1
+        length = 0
+        limit = end - 1
         while (
             at := data.rfind(data[end - length - 1 :], max(nearest - length - 1, 0), limit)
         ) >= 0:
             limit = at + length + 1
-            length, step = length + 1, 1
+            length = length + 1
+            step = 1
             while step:  # Gallop back to where the two part.
                 if length + step <= limit and data.endswith(data[limit - length - step : limit]):
-                    length, step = length + step, step * 2
+                    length = length + step
+                    step = step * 2
                 else:
                     step //= 2
             yield places[limit - length], places[end - length]
@@ -91,7 +96,8 @@ class Differences(View):
     def add_number(self, digits: str, before: str) -> None:
         recent = self._numbers[-16:]
         gap = re.split(r"\d", before[-8:])[-1]
-        surroundings, value = (gap, *(recent[-1][0][:2] if recent else ())), int(digits)
+        surroundings = (gap, *(recent[-1][0][:2] if recent else ()))
+        value = int(digits)
         alike = [n for around, n in recent if around == surroundings]
         alike = alike or [n for around, n in recent if around[0] == gap] or [value - 1]
         self._add(b"\xff%d\xfe" % (value - alike[-1]), len(digits))

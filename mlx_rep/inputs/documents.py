@@ -110,7 +110,8 @@ class PagedFile:
     """A PDF or a picture, from which one page is made at a time."""
 
     def __init__(self, source: Source, passwords: Passwords | None = None) -> None:
-        self._name, self._files = describe(source), ExitStack()
+        self._name = describe(source)
+        self._files = ExitStack()
         with ExitStack() as files, reading(self._name):
             if isinstance(source, Image.Image):
                 self._content: Pdf | Image.Image = source
@@ -119,7 +120,8 @@ class PagedFile:
                 tried = (passwords or Passwords()).candidates(self._name)
                 self._content = Pdf(file, tried) if is_pdf(file) else open_image(file)
                 files.callback(self._content.close)
-            self._files, self._is_file = files.pop_all(), self._content is not source
+            self._files = files.pop_all()
+            self._is_file = self._content is not source
 
     def close(self) -> None:
         self._files.close()

@@ -7,7 +7,8 @@ import re
 
 from PIL import Image
 
-_END, _PROGRESSIVE_FRAME = b"\xff\xd9", b"\xff\xc2"
+_END = b"\xff\xd9"
+_PROGRESSIVE_FRAME = b"\xff\xc2"
 _SCAN = re.compile(rb"\xff\xda\x00[\x08\x0a\x0c\x0e]")
 
 

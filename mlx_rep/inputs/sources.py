@@ -72,7 +72,8 @@ def _download(url: str) -> bytes:
     too_large = f"the download is over the limit of {MAX_DOWNLOAD_BYTES:,} bytes"
 
     def fetch() -> None:
-        headers, data = {"User-Agent": "mlx-rep"}, bytearray()
+        headers = {"User-Agent": "mlx-rep"}
+        data = bytearray()
         try:
             with requests.get(url, headers=headers, stream=True, timeout=MAX_DOWNLOAD_SECONDS) as r:
                 r.raise_for_status()

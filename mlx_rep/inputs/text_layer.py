@@ -123,7 +123,8 @@ def _to_picture(page: Any) -> _ToPicture:
     """From the PDF's points to fractions of the picture, through the crop box and rotation."""
 
     def mapped(x: float, y: float) -> complex:
-        across, down = ctypes.c_int(), ctypes.c_int()
+        across = ctypes.c_int()
+        down = ctypes.c_int()
         raw.FPDF_PageToDevice(page, 0, 0, _DEVICE, _DEVICE, 0, x, y, across, down)
         return complex(across.value, down.value) / _DEVICE
 
@@ -147,7 +148,8 @@ def _box(to_picture: _ToPicture, left: float, bottom: float, right: float, top: 
 def _characters(text_page: Any, to_picture: _ToPicture) -> Iterator[_Character]:
     follows_a_space = True
     matrix = raw.FS_MATRIX()
-    x, y = ctypes.c_double(), ctypes.c_double()
+    x = ctypes.c_double()
+    y = ctypes.c_double()
     for index in range(text_page.count_chars()):
         breaks_a_word = raw.FPDFText_IsHyphen(text_page, index) == 1
         text = (
@@ -186,7 +188,8 @@ def _parts_words(before: _Character, after: _Character, aspect: float) -> bool:
         return True
     if after.turns == SLANTED:
         return False
-    first, second = before.box.turned(after.turns), after.box.turned(after.turns)
+    first = before.box.turned(after.turns)
+    second = after.box.turned(after.turns)
     gap = max(second.left - first.right, first.left - second.right)
     gap *= 1 / aspect if after.turns % 2 else aspect
     is_on_another_line = first.bottom <= second.top or second.bottom <= first.top

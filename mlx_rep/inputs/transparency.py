@@ -3,7 +3,8 @@
 import numpy as np
 from PIL import Image, ImageFilter
 
-_LIGHT, _DARK = 200, 100
+_LIGHT = 200
+_DARK = 100
 _SOME = 0.1
 _THIN = 0.03  # The share of a stroke's pixels that lie on its outline, at the least.
 
@@ -12,10 +13,12 @@ def flattened(rgba: Image.Image) -> Image.Image:
     """On white, unless light ink would vanish: then on black, or on grey beside dark ink."""
     if rgba.getchannel("A").getextrema() == (255, 255):
         return rgba
-    grey, alpha = np.asarray(rgba.convert("L")), np.asarray(rgba.getchannel("A"))
+    grey = np.asarray(rgba.convert("L"))
+    alpha = np.asarray(rgba.getchannel("A"))
     visible = alpha > alpha.max() // 2
     outline = visible & ~np.asarray(Image.fromarray(visible).filter(ImageFilter.MinFilter(3)))
-    light, dark = visible & (grey > _LIGHT), visible & (grey < _DARK)
+    light = visible & (grey > _LIGHT)
+    dark = visible & (grey < _DARK)
     light_edge = (outline & light).sum()
     # A white card with clear corners is light at its edge too, but it is wide, and has ink on it.
     is_ink = light_edge > _THIN * light.sum() or light.sum() == visible.sum()

@@ -31,9 +31,12 @@ class Batch:
         joining = [merge(layers) for layers in zip(*(runner.cache for runner in runners))]
         for layer, more in zip(self._cache, joining):
             layer.extend(more)
-        self._cache, self.rows = self._cache or joining, self.rows + runners
+        self._cache = self._cache or joining
+        self.rows = self.rows + runners
         for runner in runners:
-            runner.cache, self._held[runner], self._slack[runner] = [], runner.length, 0
+            runner.cache = []
+            self._held[runner] = runner.length
+            self._slack[runner] = 0
 
     def filter(self, staying: Container[Runner]) -> None:
         kept = [row for row, runner in enumerate(self.rows) if runner in staying]
@@ -46,7 +49,8 @@ class Batch:
                 del self._held[runner], self._slack[runner]
         for layer in self._cache if kept else ():
             layer.filter(mx.array(kept))
-        self._cache, self.rows = self._cache if kept else [], [self.rows[row] for row in kept]
+        self._cache = self._cache if kept else []
+        self.rows = [self.rows[row] for row in kept]
 
     def feed(self, tokens: list[mx.array], drafts: list[list[int]]) -> mx.array:
         """One pass over each row's token and draft. The logits are (rows, widest, V)."""

@@ -41,7 +41,8 @@ def warn_if_missed() -> None:
     """Say, once, that matrix products will be slow."""
     global _missed
     if _missed:
-        remedy, _missed = _missed, None
+        remedy = _missed
+        _missed = None
         warnings.warn(
             f"MLX is using its slow reference BLAS: {remedy}, or set MLX_REP_BLAS=off", stacklevel=3
         )
@@ -59,8 +60,12 @@ def _multiplies_correctly(blas: ctypes.CDLL, n: int = 48) -> bool:
     """Old builds can be wrong on new processors. Small integers make the product exact."""
     a = [(7 * i) % 11 - 5 for i in range(n * n)]
     matrix = ctypes.c_float * (n * n)
-    left, product = matrix(*a), matrix()
-    row_major, plain, one, zero = 101, 111, ctypes.c_float(1), ctypes.c_float(0)
+    left = matrix(*a)
+    product = matrix()
+    row_major = 101
+    plain = 111
+    one = ctypes.c_float(1)
+    zero = ctypes.c_float(0)
     blas.cblas_sgemm(row_major, plain, plain, n, n, n, one, left, n, left, n, zero, product, n)
     return all(
         product[i * n + j] == sum(a[i * n + k] * a[k * n + j] for k in range(n))

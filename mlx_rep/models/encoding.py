@@ -38,7 +38,9 @@ class Encoded:
 
     def tail(self, model: Any, count: int | None) -> Tail:
         """What the language model takes for the last `count` positions, or for all."""
-        arguments, tokens, count = self._arguments(), self.source.tokens, count or self.length
+        arguments = self._arguments()
+        tokens = self.source.tokens
+        count = count or self.length
         ids = mx.array([(tokens[:1] * count + tokens)[-count:]], mx.int32)
         embeddings = arguments.pop("inputs_embeds")[:, -count:]
         backend.mark_image_prefill(model.language_model, ids, arguments)
@@ -58,7 +60,8 @@ class Encoded:
 
 def encode(model: Any, source: ModelInput, **more: Any) -> Encoded:
     arrays = source.arrays | more
-    pixels, mask = arrays.pop("pixel_values", None), arrays.pop("attention_mask", None)
+    pixels = arrays.pop("pixel_values", None)
+    mask = arrays.pop("attention_mask", None)
     if getattr(model, "uses_prompt_cache_for_embeddings", False):
         arrays["prompt_cache"] = backend.make_prompt_cache(model.language_model)
     families.clear_notes(model)

@@ -20,7 +20,8 @@ class Model:
                 "a diffusion model doesn't generate token by token, so it can't be used"
             )
         blas.warn_if_missed()
-        self.network, self.processor = network, processor
+        self.network = network
+        self.processor = processor
         self.token_classes = TokenClasses(network, processor)
 
     def prepare(self, messages: list[Message], settings: Settings) -> ModelInput:

@@ -33,7 +33,8 @@ class Origin:
 
 def fingerprint(network: Any) -> dict[str, str]:
     """The main dtype, and a digest that reads every weight without copying any from the device."""
-    digest, sizes = hashlib.sha256(), Counter[str]()
+    digest = hashlib.sha256()
+    sizes = Counter[str]()
     for name, weight in sorted(dict(tree_flatten(network.parameters())).items()):
         bits = weight.flatten().view(_UNSIGNED[weight.itemsize])
         total = bits.astype(mx.uint32).sum()  # It wraps round, so it is exact in any order.

@@ -38,7 +38,8 @@ class ModelInput:
 def from_arrays(
     model: Any, input_ids: Tokens, arrays: dict[str, Any], known: frozenset[int] = frozenset()
 ) -> ModelInput:
-    ids, arrays = as_row(input_ids, "input_ids")[None], dict(arrays)
+    ids = as_row(input_ids, "input_ids")[None]
+    arrays = dict(arrays)
     pixels = arrays.get("pixel_values")
     if pixels is not None and hasattr(model, "resolve_generation_inputs"):
         del arrays["pixel_values"]
@@ -67,7 +68,8 @@ def from_arrays(
 def from_messages(
     model: Any, processor: Any, messages: list[Message], settings: Settings, known: frozenset[int]
 ) -> ModelInput:
-    text, images = templating.render(model, processor, messages, settings), images_in(messages)
+    text = templating.render(model, processor, messages, settings)
+    images = images_in(messages)
     unmarked = bool(images) and not templating.marks_images(model, processor, messages)
     dropped = (
         f"this model ({model.config.model_type}) would drop the images: it has no place for them"
@@ -136,7 +138,8 @@ def _filler_spans(tokens: list[int], arrays: dict[str, Any]) -> list[tuple[int, 
     if arrays.get("pixel_values") is not None:
         at = 0
         for token, run in groupby(tokens):
-            start, at = at, at + len(list(run))
+            start = at
+            at = at + len(list(run))
             if token == 0 and at - start >= _SHORTEST_FILLER:
                 spans.append((start, at))
     return spans

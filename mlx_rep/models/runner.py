@@ -37,7 +37,10 @@ class Runner:
         encode: Callable[[], Encoded],
         earlier: Runner | None = None,
     ) -> None:
-        self.model, self._settings, self._encode, self._earlier = model, settings, encode, earlier
+        self.model = model
+        self._settings = settings
+        self._encode = encode
+        self._earlier = earlier
         self.cache = self._new_cache()
         self.prompt: Encoded | None = None
         self.reused = 0  # Tokens of the prompt that were found in the earlier cache.
@@ -109,7 +112,8 @@ class Runner:
         if self._snapshots:
             done, self.cache = self._snapshots.pop()
         else:
-            done, self.cache = 0, self._new_cache()
+            done = 0
+            self.cache = self._new_cache()
             self._prefill()
         self._fed = tokens[:done]
         self._feed_known(tokens[done:])
@@ -138,7 +142,9 @@ class Runner:
 
     def _start(self) -> None:
         self.prompt = self._encode()
-        tokens, earlier, self._earlier = self.prompt.source.tokens, self._earlier, None
+        tokens = self.prompt.source.tokens
+        earlier = self._earlier
+        self._earlier = None
         if earlier and self.prompt.is_continuation:
             self.reused = earlier.hand_over(tokens, self._can_chunk)
             self.cache = earlier.cache if self.reused else self.cache
@@ -150,7 +156,8 @@ class Runner:
         """Feed the prompt's last `count` positions, or all of it."""
         assert self.prompt
         ids, embeddings, arguments = self.prompt.tail(self.model, count)
-        self.notes, arguments["logits_to_keep"] = self.prompt.notes, 1
+        self.notes = self.prompt.notes
+        arguments["logits_to_keep"] = 1
         chunked = self._can_chunk(count)
         if not chunked and were_set(self._settings, "prefill_step_size"):
             warnings.warn(
@@ -162,7 +169,8 @@ class Runner:
             self._quantise()
             mx.eval(self._state())
             mx.clear_cache()
-            ids, embeddings = ids[:, n:], embeddings[:, n:]
+            ids = ids[:, n:]
+            embeddings = embeddings[:, n:]
         logits = self._forward(ids, inputs_embeds=embeddings, **arguments)[-1:]
         self._quantise()
         return logits
@@ -224,7 +232,8 @@ class Runner:
         return [int(token) for token in self._fed]
 
     def _new_cache(self) -> list[Any]:
-        language, size = self.model.language_model, self._settings.max_kv_size
+        language = self.model.language_model
+        size = self._settings.max_kv_size
         return backend.make_prompt_cache(language, max_kv_size=size)
 
     def _state(self) -> list[Any]:

@@ -10,7 +10,8 @@ from mlx.utils import tree_flatten
 from PIL import Image, ImageOps
 
 _SHORTEST_SIDE, _WIDEST_RATIO = 28, 190  # Common processors refuse or misread anything beyond.
-_USUAL_PAGE, _LARGEST_PAGE = 2048, 4096
+_USUAL_PAGE = 2048
+_LARGEST_PAGE = 4096
 _VALUES_A_PIXEL = 3 * 2.5  # Some take each image twice, as a video, or add a small overview.
 
 

@@ -31,7 +31,8 @@ def extend(
     kept = common_length(old.source.tokens, whole.tokens)
     rest = whole.tokens[kept:]
     shared = common_length(rest[::-1], last_turn.tokens[::-1]) if last_turn else 0
-    skipped, bridge = len(last_turn.tokens) - shared if last_turn else 0, rest[: len(rest) - shared]
+    skipped = len(last_turn.tokens) - shared if last_turn else 0
+    bridge = rest[: len(rest) - shared]
     cut = old.source.media[kept:] + whole.media[kept : kept + len(bridge)]
     if any(cut + (last_turn.media[:skipped] if last_turn else [])) or not _can_splice(old):
         return None
@@ -85,14 +86,14 @@ def _join_stacks(pieces: list[_Piece]) -> Any:
 
 def _join_positions(pieces: list[_Piece]) -> dict[str, mx.array]:
     """Under mRoPE an image takes fewer positions than tokens; `rope_deltas` is the shortfall."""
-    parts, length, delta = [], 0, mx.zeros((1, 1), mx.int32)
+    parts = []
+    length = 0
+    delta = mx.zeros((1, 1), mx.int32)
     for piece, span in pieces:
         positions = piece.features.get("position_ids", mx.arange(piece.length)[None])
         parts.append(positions[..., span] - span.start + length + delta)
-        length, delta = (
-            length + span.stop - span.start,
-            delta + piece.features.get("rope_deltas", 0),
-        )
+        length = length + span.stop - span.start
+        delta = delta + piece.features.get("rope_deltas", 0)
     axes = max((part.shape[:-1] for part in parts), key=len)
     parts = [mx.broadcast_to(part, (*axes, part.shape[-1])) for part in parts]
     return {"position_ids": mx.concatenate(parts, -1), "rope_deltas": delta}

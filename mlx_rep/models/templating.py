@@ -69,7 +69,8 @@ def _already_templated(model: Any, processor: Any, messages: list[Message]) -> s
 
 def _at_own_markers(model: Any, processor: Any, message: Message) -> Message:
     """Model cards write prompts with the model's own marker. Each places one image."""
-    own, images = own_marker(processor), images_in([message])
+    own = own_marker(processor)
+    images = images_in([message])
     first, *rest = "".join(part for part in message.parts if isinstance(part, str)).split(own)
     if not images or len(rest) != len(images):
         return message

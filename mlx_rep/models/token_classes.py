@@ -57,7 +57,8 @@ def configured_end_ids(model: Any) -> set[int]:
 
 class TokenClasses:
     def __init__(self, model: Any, processor: Any) -> None:
-        self._model, self._processor = model, processor
+        self._model = model
+        self._processor = processor
         self.tokenizer = tokenizer_of(processor)
         self.spellings = Spellings.of(self.tokenizer)
 

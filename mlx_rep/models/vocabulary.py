@@ -71,7 +71,8 @@ class Spellings:
     def made_of(self, marks: str) -> frozenset[int]:
         """The tokens that hold one of these characters, and nothing else but spaces."""
         if marks not in self._made_of:
-            allowed, wanted = {*marks, " "}, set(marks) - {" "} or {" "}
+            allowed = {*marks, " "}
+            wanted = set(marks) - {" "} or {" "}
             spelt = ((token, set(self.show(token))) for token in self.letterless)
             self._made_of[marks] = frozenset(t for t, s in spelt if s <= allowed and s & wanted)
         return self._made_of[marks]

@@ -45,7 +45,8 @@ class MinTokens(BanTokens):
 
     def __init__(self, count: int, end_ids: Iterable[int]) -> None:
         super().__init__(end_ids)
-        self._count, self._generated = count, 0
+        self._count = count
+        self._generated = 0
 
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
         self._generated += 1

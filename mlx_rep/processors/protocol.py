@@ -80,7 +80,9 @@ def resume(processor: LogitProcessor, window: PenaltyWindow) -> None:
     if isinstance(processor, Processor) and is_ours(processor):
         processor.restore(window)
         return
-    tokens, mask, seam = window.tokens, window.mask, window.prompt_length
+    tokens = window.tokens
+    mask = window.mask
+    seam = window.prompt_length
     processor.prompt(tokens[:seam], None if mask is None else mask[:seam])
     for at in range(seam, len(window)):
         processor.did_sample(tokens[at], None if mask is None else mask[at])

@@ -23,7 +23,9 @@ class RingProcessor(Processor):
     """
 
     def __init__(self, size: int, masked_token_ids: Iterable[int], skip_masked: bool) -> None:
-        self._size, self._skip_masked, self._count = size, skip_masked, 0
+        self._size = size
+        self._skip_masked = skip_masked
+        self._count = 0
         self._masked_ids = TokenSet(Ids().check("masked_token_ids", masked_token_ids))
         self._tokens = mx.array([EMPTY] * self._capacity(), mx.int32)
         self._mask = mx.array([False] * self._capacity())
@@ -43,7 +45,8 @@ class RingProcessor(Processor):
             self._tokens = moved if masked is None else mx.where(masked, self._tokens, moved)
         else:
             flag = mx.array([False]) if masked is None else masked
-            self._tokens, self._mask = moved, mx.concatenate([self._mask[1:], flag])
+            self._tokens = moved
+            self._mask = mx.concatenate([self._mask[1:], flag])
         if self._count % _FLUSH_INTERVAL == 0:
             mx.async_eval(self._tokens, self._mask)  # Or a ring that nobody reads grows a graph.
 

@@ -47,7 +47,8 @@ class PenaltyWindow:
     """
 
     def __init__(self, prompt: Tokens, generated: Tokens, mask: Mask | None = None) -> None:
-        head, tail = as_row(prompt, "prompt"), as_row(generated, "generated")
+        head = as_row(prompt, "prompt")
+        tail = as_row(generated, "generated")
         self.prompt_length = head.size
         self.tokens = mx.concatenate([head, tail]) if tail.size else head
         self.mask = None if mask is None else as_mask(mask, len(self))
@@ -64,16 +65,19 @@ class PenaltyWindow:
 
     def slots(self, n: int, masked_ids: TokenSet, skip_masked: bool) -> tuple[mx.array, mx.array]:
         """`recent` without reading anything back: exactly `n` tokens and their mask."""
-        tokens, mask = self.tokens, self.mask
+        tokens = self.tokens
+        mask = self.mask
         skipping = skip_masked and len(self) and (mask is not None or masked_ids)
         if not skipping:
-            tokens, mask = _last(tokens, n, EMPTY), None if mask is None else _last(mask, n, False)
+            tokens = _last(tokens, n, EMPTY)
+            mask = None if mask is None else _last(mask, n, False)
         mask = masked_ids.extend_mask(mask, tokens)
         if mask is not None and skipping:
             # The k-th unmasked token is where the running count first reaches k.
             count = mx.cumsum((~mask).astype(mx.int32))
             ranks = count[-1:] + mx.arange(1 - n, 1)
-            tokens, mask = mx.where(ranks > 0, tokens[mx.searchsorted(count, ranks)], EMPTY), None
+            tokens = mx.where(ranks > 0, tokens[mx.searchsorted(count, ranks)], EMPTY)
+            mask = None
         return tokens, mx.zeros(n, mx.bool_) if mask is None else mask
 
     def with_mask(self, mask: mx.array | None) -> PenaltyWindow:

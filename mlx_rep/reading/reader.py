@@ -75,7 +75,8 @@ class Reader:
         return replace(result, passes=result.passes + looks.passes, page_size=given.size)
 
     def _checked(self, decoded: Decoded, looks: SecondLooks) -> Task[Page]:
-        page, source = decoded.page, decoded.source
+        page = decoded.page
+        source = decoded.source
         uses_words = self._layer == "use" and bool(source.words)
         page = report_foreign_markup(page, source)
         if self._checks:

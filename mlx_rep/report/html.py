@@ -67,7 +67,8 @@ def _document(document: Document) -> str:
 
 
 def _document_pieces(document: Document) -> Iterator[str]:
-    (runs, picture), pages = provenance(document), document.pages
+    (runs, picture) = provenance(document)
+    pages = document.pages
     doubtful = worst_first(pages)
     numbers = {id(page): number for number, page in enumerate(pages, 1)}
     return _templates.get_template("document.html").generate(

@@ -20,7 +20,8 @@ class Piece(NamedTuple):
 
 
 def pieces(result: Result) -> Iterator[Piece]:
-    doubts, end = result.doubts, len(result.text)
+    doubts = result.doubts
+    end = len(result.text)
     places = sorted({0, end, *(place for d in doubts for place in (d.start, d.end))})
     for start, stop in zip(places, [*places[1:], end]):
         numbers = [number for number, doubt in enumerate(doubts, 1) if doubt.start == start]

@@ -40,7 +40,9 @@ class Ledger:
 
     def add(self, record: Record) -> bool:
         """False if it is an error that would take the place of a finished result."""
-        source, page, sha256 = record["source"], record["page"], record["sha256"]
+        source = record["source"]
+        page = record["page"]
+        sha256 = record["sha256"]
         if record["error"]:
             pages = self.pages(source) if page is None else [page]
             if any(old and not old["error"] for old in (self.get(source, p) for p in pages)):

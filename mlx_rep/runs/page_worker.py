@@ -60,7 +60,8 @@ class PageWorker:
     """A run's config with its loaded models. It turns pages into results."""
 
     def __init__(self, config: RunConfig, model: Model, second: Model | None = None) -> None:
-        self.config, self.model = config, model
+        self.config = config
+        self.model = model
         self._request = Request(
             model, config.settings, config.processors, config.sampler, config.predicted
         )
@@ -91,7 +92,8 @@ class PageWorker:
 
     def results(self, images: Images) -> Iterator[Result]:
         """In order, lazily, and with nothing saved."""
-        sources, wants_text = as_sources(images), bool(self._reader)
+        sources = as_sources(images)
+        wants_text = bool(self._reader)
         files = (file for given in sources for file in expand(given))
         pages = (
             p

@@ -177,7 +177,8 @@ def _doubts(record: Record) -> list[Doubt]:
             for d in record["doubts"]
         ]
     # A line without the key says only how its answer went.
-    reason, end = record["finish_reason"], len(record["text"])
+    reason = record["finish_reason"]
+    end = len(record["text"])
     signs = [
         ("loop", "the answer was cut short because it fell into a loop", reason == "loop"),
         ("loop", f"the answer was rewound {record['rewinds']} time(s)", record["rewinds"]),

@@ -39,7 +39,8 @@ class ResultsFile:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._name, self._path = os.fspath(path), Path(path).expanduser().resolve()
+        self._name = os.fspath(path)
+        self._path = Path(path).expanduser().resolve()
         if self._name.startswith(_STREAMS) or (self._path.exists() and not self._path.is_file()):
             raise ValueError(f"cannot keep results in {path}: it is not an ordinary file")
         if meant := _MEANT.get(Path(path).suffix.lower()):
@@ -160,7 +161,8 @@ class ResultsFile:
                 draft.unlink()
                 raise
         self._file.close()
-        self._file, self._stamp = file, stamp
+        self._file = file
+        self._stamp = stamp
 
     def _lock(self, path: Path) -> FileIO:
         file = FileIO(path, "a+")

@@ -162,7 +162,8 @@ class Run:
     def _finished(
         self, worker: PageWorker, on_finished: Callable[[Result], object]
     ) -> Iterator[tuple[int, Outcome]]:
-        rank, size = self._ranks.rank, self._ranks.size
+        rank = self._ranks.rank
+        size = self._ranks.size
         mine = [job for _, job in self.plan.to_do[rank::size]]
         results = worker.finished(self._page(job, worker) for job in mine)
         for _ in range(0, len(self.plan.to_do), size):
@@ -179,7 +180,8 @@ class Run:
     def _saved(self, outcome: Outcome) -> Outcome:
         """Save it, and give what then stands. A redo never puts less in place of more."""
         record = outcome.record
-        source, page = record["source"], record["page"]
+        source = record["source"]
+        page = record["page"]
         earlier = self._redo and (self._ledger.get(source, page) or self._ledger.first(source))
         if earlier and earlier["page"] == page and not record["error"]:
             old = self._as_outcome(earlier)

@@ -30,7 +30,8 @@ def is_same_file(earlier: str, now: str) -> bool:
 
 def earlier_spellings(earlier: Iterable[str], now: Iterable[str]) -> dict[str, str]:
     """For each path of now, the earlier one that is the same file under another spelling."""
-    earlier, now = set(earlier), set(now)
+    earlier = set(earlier)
+    now = set(now)
     others = {canonical(path): path for path in sorted(earlier - now)} if now - earlier else {}
     found = ((path, others.get(canonical(path))) for path in (now - earlier if others else ()))
     return {path: other for path, other in found if other and is_same_file(other, path)}

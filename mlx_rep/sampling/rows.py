@@ -25,7 +25,8 @@ def _exp_by_squaring(x: mx.array) -> mx.array:
     """e^x = (e^(x/16))^16, by a rational function: one kernel, within 1e-5 of it down to e^-20."""
     z = x * (1 / 16)
     square = z * z
-    even, odd = 1 + square * (3 / 28 + square * (1 / 1680)), z * (0.5 + square * (1 / 84))
+    even = 1 + square * (3 / 28 + square * (1 / 1680))
+    odd = z * (0.5 + square * (1 / 84))
     power = ((even + odd) / (even - odd)).square().square().square().square()
     return mx.where(x > _UNDERFLOW, power, 0)
 

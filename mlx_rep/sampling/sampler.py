@@ -56,7 +56,8 @@ class Sampler:
             TopP(top_p),
             MinP(min_p),
         ]
-        xtc, heat = XTC(xtc_probability, xtc_threshold, xtc_protected), Temperature(temperature)
+        xtc = XTC(xtc_probability, xtc_threshold, xtc_protected)
+        heat = Temperature(temperature)
         if xtc_probability and xtc_threshold > 0.5:
             warnings.warn(
                 f"xtc_threshold={xtc_threshold} turns XTC off: no two tokens can both exceed 0.5",
@@ -88,9 +89,11 @@ class Sampler:
                 names = ", ".join(f"{step.setting}={step.value}" for step in idle)
                 warnings.warn(f"{names} can't matter at temperature 0", stacklevel=3)
             steps = [*steps[:end], Temperature(0)]
-        self._steps, self._heat = steps, Temperature(1)
+        self._steps = steps
+        self._heat = Temperature(1)
         if steps and isinstance(last := steps[-1], Temperature):  # The draw fuses this one.
-            self._steps, self._heat = steps[:-1], last
+            self._steps = steps[:-1]
+            self._heat = last
         self._plan_a_trace([*self._steps, self._heat])
 
     def _plan_a_trace(self, steps: list[Step]) -> None:

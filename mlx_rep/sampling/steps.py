@@ -36,7 +36,8 @@ class Step:
 class Temperature(Step):
     """Divide the logits. At 0, keep only the most likely token."""
 
-    setting, neutral = "temperature", 1
+    setting = "temperature"
+    neutral = 1
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
@@ -54,7 +55,8 @@ class Temperature(Step):
 class TopK(Step):
     """Keep exactly the k most likely tokens. Which of those tied for k-th stay is unspecified."""
 
-    setting, neutral = "top_k", 0
+    setting = "top_k"
+    neutral = 0
 
     def apply(self, candidates: Candidates) -> Candidates:
         if self.value >= candidates.width:
@@ -65,7 +67,8 @@ class TopK(Step):
 class TopP(Step):
     """Keep the fewest likeliest tokens whose mass is at least p. https://arxiv.org/abs/1904.09751"""
 
-    setting, neutral = "top_p", 1
+    setting = "top_p"
+    neutral = 1
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
@@ -90,7 +93,8 @@ def _nucleus(logits: mx.array, spare: mx.array, _is_cpu: bool) -> mx.array:
 class MinP(Step):
     """Keep tokens at least p times as likely as the best. https://arxiv.org/abs/2407.01082"""
 
-    setting, neutral = "min_p", 0
+    setting = "min_p"
+    neutral = 0
 
     def __init__(self, value: float) -> None:
         super().__init__(value)
@@ -106,11 +110,14 @@ class Typical(Step):
     https://arxiv.org/abs/2202.00666
     """
 
-    setting, neutral, keeps_best = "typical_p", 1, False
+    setting = "typical_p"
+    neutral = 1
+    keeps_best = False
 
     def apply(self, candidates: Candidates) -> Candidates:
         # With g the gaps, |-ln p - entropy| = |g - E[g]|: the normaliser cancels.
-        gaps, chances = mx.maximum(candidates.gaps, -1e30), candidates.probabilities()
+        gaps = mx.maximum(candidates.gaps, -1e30)
+        chances = candidates.probabilities()
         distance = mx.abs(gaps - rows.total(chances * gaps))
         cut = rows.crossing(distance, self.value * rows.total(chances), chances)
         return candidates.keep(-distance, -cut, best_stays=False)
@@ -119,11 +126,13 @@ class Typical(Step):
 class TopNSigma(Step):
     """Keep logits within n standard deviations of the best. https://arxiv.org/abs/2411.07641"""
 
-    setting, neutral = "top_n_sigma", 0
+    setting = "top_n_sigma"
+    neutral = 0
 
     def apply(self, candidates: Candidates) -> Candidates:
         finite = (candidates.gaps > -mx.inf).astype(mx.float32)
-        gaps, count = mx.maximum(candidates.gaps, -1e30) * finite, rows.total(finite)
+        gaps = mx.maximum(candidates.gaps, -1e30) * finite
+        count = rows.total(finite)
         spread = (gaps - rows.total(gaps) / count) * finite
         sigma = mx.sqrt(rows.total(spread.square()) / count)
         return candidates.keep(candidates.gaps, -self.value * sigma)
@@ -137,7 +146,9 @@ class XTC(Step):
     https://github.com/oobabooga/text-generation-webui/pull/6335
     """
 
-    setting, neutral, keeps_best = "xtc_probability", 0, False
+    setting = "xtc_probability"
+    neutral = 0
+    keeps_best = False
 
     def __init__(
         self, probability: float, threshold: float = 0.1, protected: Iterable[int] = ()
@@ -151,10 +162,8 @@ class XTC(Step):
 
     def apply(self, candidates: Candidates) -> Candidates:
         top = self._top_choices(candidates)
-        whole, rest = (
-            self._outcome(candidates),
-            self._outcome(candidates.keep(1.0 - top, mx.array([[1.0]]), best_stays=False)),
-        )
+        whole = self._outcome(candidates)
+        rest = self._outcome(candidates.keep(1.0 - top, mx.array([[1.0]]), best_stays=False))
         # (1 - q) * whole + q * rest, in logs. With m the top choices' mass, whole = (1 - m) * rest
         # on the other tokens. Normalising `rest` on its own keeps this exact when m rounds to 1.
         q = self.value

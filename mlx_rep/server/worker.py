@@ -79,7 +79,8 @@ class Worker:
     def stop(self) -> None:
         with self._lock:
             self._is_stopped = True
-            tickets, self._tickets = self._tickets, set()
+            tickets = self._tickets
+            self._tickets = set()
         for ticket in tickets:
             ticket.send(ApiError(503, "the server is stopping"))
         self._changes.put(None)
@@ -119,7 +120,8 @@ class Worker:
         except (ValueError, TypeError) as error:
             ticket.fault = ApiError(400, str(error))
             raise
-        ticket.answer, ticket.released = answer, ""
+        ticket.answer = answer
+        ticket.released = ""
         if ticket.question.streams:
             streaming.add(ticket)
             ticket.send("")
@@ -138,7 +140,8 @@ class Worker:
         return result
 
     def _answer(self, ticket: Ticket) -> GuardedAnswer:
-        question, settings = ticket.question, ticket.question.settings
+        question = ticket.question
+        settings = ticket.question.settings
         if settings.temperature and settings.seed is None:
             settings = settings.replace(seed=ticket.seed)  # So that a second try says the same.
         with warnings.catch_warnings(record=True) as raised:

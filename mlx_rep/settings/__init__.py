@@ -38,11 +38,18 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-PROMPT, LENGTH, PENALTIES, SEQUENCES = "prompt", "length", "penalties", "repeated sequences"
-BANS, SAMPLING, GUARDS, MEMORY = "bans and biases", "sampling", "guards", "memory"
+PROMPT = "prompt"
+LENGTH = "length"
+PENALTIES = "penalties"
+SEQUENCES = "repeated sequences"
+BANS = "bans and biases"
+SAMPLING = "sampling"
+GUARDS = "guards"
+MEMORY = "memory"
 SPEED = "speed"
 _CLASSES = ("media", "special", "structure")
-_SHARE, _MASS = Number(0, 1), Number(0, 1, open_low=True)
+_SHARE = Number(0, 1)
+_MASS = Number(0, 1, open_low=True)
 
 
 def _field(group: str, default: Any, kind: Kind, help: str) -> Any:

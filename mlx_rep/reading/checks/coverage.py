@@ -69,7 +69,8 @@ class Coverage:
 
         Boxes are sloppy, so new text never counts, wherever it is said to be.
         """
-        box, words = element.box, _words(element)
+        box = element.box
+        words = _words(element)
         if not box or element.kind == "picture" or self._ink.is_faint:
             return False
         earlier = self._letters[box]

@@ -76,7 +76,8 @@ def _stretches(
     for at, phrase in enumerate(_phrases(printed)):
         if phrase in ends:
             places[at : at + _PHRASE] = [ends[phrase]] * _PHRASE
-    unspaced, place = "".join(word.text for word in read), 0
+    unspaced = "".join(word.text for word in read)
+    place = 0
     for is_missing, run in groupby(zip(places, printed), key=lambda pair: pair[0] is None):
         found, words = zip(*run)
         if not is_missing:
@@ -108,11 +109,14 @@ def _numbers(
             edits = Levenshtein.distance(printed[at].text, read[other].text)
             if agreed >= _AROUND or (agreed >= 2 and edits == 1):
                 pairs.append((-agreed, edits, other, printed[at].text))
-    lacking, surplus, doubted = lacking.copy(), surplus.copy(), set[int]()
+    lacking = lacking.copy()
+    surplus = surplus.copy()
+    doubted = set[int]()
     for *_, at, true in sorted(pairs):
         word = read[at]
         if lacking[true] and surplus[word.text] and at not in doubted:
-            lacking[true], surplus[word.text] = lacking[true] - 1, surplus[word.text] - 1
+            lacking[true] = lacking[true] - 1
+            surplus[word.text] = surplus[word.text] - 1
             doubted.add(at)
             message = f"the reading has {word.text} where the text layer has {true}"
             yield Doubt("text-layer", message, word.start, word.end)

@@ -77,7 +77,8 @@ class Decoder:
         return replace(decoded, result=replace(decoded.result, prompt_seconds=seconds))
 
     def _read(self, asking: Asking, start: _Start) -> Task[Decoded]:
-        view, source = start.view, start.source
+        view = start.view
+        source = start.source
         steering = view.dialect.steering
         uses_words = self._layer_mode == "use" and bool(source.words)
         answer: ScoredAnswer
@@ -110,7 +111,8 @@ class Decoder:
 
     def _turned_if_need_be(self, decoded: Decoded) -> Task[Decoded]:
         """Read it again if the model says that it is turned, or is clearly surer upside down."""
-        asking, source = decoded.asking, decoded.source
+        asking = decoded.asking
+        source = decoded.source
         if turns := asking.dialect.turns_asked(decoded.result.text):
             return (yield from self._read(asking, _start(asking, source.turned(turns))))
         confidence = decoded.answer.confidence

@@ -90,7 +90,8 @@ class Dictation:
         if opinion.gap < _DISAGREES:
             return False
         spellings = self._classes.spellings
-        offered, wanted = spellings[opinion.token], spellings[opinion.favourite]
+        offered = spellings[opinion.token]
+        wanted = spellings[opinion.favourite]
         is_rare = not offered.isascii() and not offered.strip().startswith(b"\xe2\x80")
         return (
             is_rare or offered.strip().isdigit() or wanted.strip().startswith((b"$", b"\\", b"-"))

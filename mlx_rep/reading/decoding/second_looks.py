@@ -42,7 +42,8 @@ class SecondLooks:
         """What the model reads there, after all that it has written."""
         answer = self._answer
         assert answer and answer.view.dialect.steering
-        view, transcript = answer.view, answer.guard.transcript
+        view = answer.view
+        transcript = answer.guard.transcript
         pointer = answer.view.dialect.steering.pointer(transcript.text, box)
         tokens = answer.sequence.tokens[: transcript.tokens_for(pointer.keep)]
         tokens += view.request.model.token_classes.encode(pointer.opening)
@@ -110,7 +111,8 @@ def _on_the_page(element: Element, place: Box, asked: Box) -> Element:
     if own := element.box:
         across = (place.left + x * place.width for x in (own.left, own.right))
         down = (place.top + y * place.height for y in (own.top, own.bottom))
-        (left, right), (top, bottom) = across, down
+        (left, right) = across
+        (top, bottom) = down
         moved = Box.scaled((left, top, right, bottom), 1, 1)
         box = moved if asked.holds(moved) else asked
     is_text = element.kind in ("title", "picture", *MARGINAL_KINDS)

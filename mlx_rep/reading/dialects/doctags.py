@@ -12,7 +12,8 @@ from mlx_rep.reading.dialects.lists import OpenLists
 from mlx_rep.reading.text import collapsed
 from mlx_rep.result.elements import Box, Element, table
 
-_START, _END = "<doctag>", "</doctag>"
+_START = "<doctag>"
+_END = "</doctag>"
 _GRID = 500  # Boxes count this many steps along each side.
 _KINDS = {
     "otsl": "table", "document_index": "table", "chart": "picture", "paragraph": "text",
@@ -80,7 +81,8 @@ def _box(sides: Sequence[str | None]) -> Box | None:
 
 
 def _end_of(opening: re.Match[str], text: str) -> int:
-    tag, start = opening[1], opening.end()
+    tag = opening[1]
+    start = opening.end()
     closing = text.find(f"</{tag}>", start)
     nested = ("caption", "footnote", "smiles") if _kind(tag) in ("picture", "table", "code") else ()
     end = len(text) if closing < 0 else closing
@@ -96,7 +98,8 @@ def _end_of(opening: re.Match[str], text: str) -> int:
 
 def _elements(opening: re.Match[str], body: str, end: int) -> Iterator[Element]:
     """The element, with the caption and notes that stand inside it."""
-    tag, kind = opening[1], _kind(opening[1])
+    tag = opening[1]
+    kind = _kind(opening[1])
     is_closed = body.endswith(f"</{tag}>")
     body = body.removesuffix(f"</{tag}>") if is_closed else re.sub(_CUT_TAG, "", body)
     element = Element(kind, box=_box(opening.groups()[1:]), start=opening.start(), end=end)
@@ -165,9 +168,11 @@ def write(elements: Sequence[Element]) -> tuple[str, list[Element]]:
 
 
 def _markup(element: Element) -> str:
-    tag, body = element.kind, element.text
+    tag = element.kind
+    body = element.text
     if element.kind == "table":
-        tag, body = "otsl", otsl.write(element.cells)
+        tag = "otsl"
+        body = otsl.write(element.cells)
     elif element.kind == "section_header":
         tag = f"section_header_level_{min(max(element.level, 1), 6)}"
     elif element.subtype:

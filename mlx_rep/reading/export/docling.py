@@ -120,7 +120,8 @@ class _Builder:
 
     def _pair_caption(self, item: Any) -> None:
         """A caption belongs to the table or picture next to it on its page."""
-        previous, self._previous = self._previous, item
+        previous = self._previous
+        self._previous = item
         if previous is None or previous.prov[0].page_no != item.prov[0].page_no:
             return
         for caption, owner in ((previous, item), (item, previous)):

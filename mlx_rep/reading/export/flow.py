@@ -135,7 +135,8 @@ def _runs_on(first_page: Result, first: Element, page: Result, second: Element) 
     if page is first_page:
         if not first.box or not second.box:
             return False
-        one, two = _upright(first.box, page), _upright(second.box, page)
+        one = _upright(first.box, page)
+        two = _upright(second.box, page)
         is_a_break = two.top < one.top - two.height / 2 or two.top < one.top - _MARGIN
         is_a_break = is_a_break and not one.shares_a_column(two)
     else:

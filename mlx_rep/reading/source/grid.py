@@ -79,7 +79,8 @@ def cells_of(words: Sequence[Word], source: Source, models: Sequence[Cell] = ())
     known = " ".join(cell.text for cell in models)
     places: dict[tuple[int, int], tuple[range, range, list[Word]]] = {}
     for block, x, y in zip(blocks, across, down):
-        rows_taken, columns_taken = _taken(y, row_spans), _taken(x, column_spans)
+        rows_taken = _taken(y, row_spans)
+        columns_taken = _taken(x, column_spans)
         place = places.setdefault(
             (rows_taken[0], columns_taken[0]), (rows_taken, columns_taken, [])
         )
@@ -235,7 +236,8 @@ def _without_half_columns(
     goes_by_rules = sum(ruled) >= max(_RULED_COLUMNS * len(ruled), 3)
     joined = columns[:1]
     for column, has_a_rule in zip(columns[1:], ruled):
-        left, right = heights(joined[-1], column), heights(column, joined[-1])
+        left = heights(joined[-1], column)
+        right = heights(column, joined[-1])
         are_stacked = not left or not right or max(left).end < min(right).start
         are_stacked = are_stacked or max(right).end < min(left).start
         is_a_heading = min(len(left), len(right)) <= 2

@@ -39,14 +39,16 @@ class Ink:
     def __init__(self, picture: Image.Image) -> None:
         size = [max(round(side * _SIDE / max(picture.size)), 1) for side in picture.size]
         grey = np.asarray(picture.convert("L").resize(size, Image.Resampling.BILINEAR))
-        self._grey, self._paper = grey, cv2.medianBlur(grey, _PAPER_WINDOW)
+        self._grey = grey
+        self._paper = cv2.medianBlur(grey, _PAPER_WINDOW)
         self._strong = (cv2.absdiff(grey, self._paper) > _STRONG).astype(np.uint8)
 
     @cached_property
     def is_faint(self) -> bool:
         """Whether it has no dark mark but dust, punched holes and the shadow of an edge."""
         _, _, width, height, area = self._inner_marks(self._dark).T
-        longer, shorter = np.maximum(width, height), np.minimum(width, height)
+        longer = np.maximum(width, height)
+        shorter = np.minimum(width, height)
         is_dot = (area > 0.6 * width * height) & (longer < 1.7 * shorter) & (longer < _RULE)
         return not ((longer > 2 * _SPECK) & ~is_dot).any()
 
@@ -63,7 +65,8 @@ class Ink:
         marks = (np.abs(fine - self._paper) > _FAINT) & (detail > max(_SHARP, grain))
         marks &= cv2.dilate(self._dark, np.ones((15, 15), np.uint8)) == 0
         _, _, width, height, _ = self._inner_marks(_closed(marks.astype(np.uint8), 9, 9)).T
-        longer, shorter = np.maximum(width, height), np.minimum(width, height)
+        longer = np.maximum(width, height)
+        shorter = np.minimum(width, height)
         return not ((longer > 20) & (longer > 1.7 * shorter) & (shorter > _SPECK)).any()
 
     @property
@@ -95,7 +98,8 @@ class Ink:
 
     def patches(self, where: np.ndarray, by_line: bool = False) -> list[Patch]:
         """The blocks or lines of writing in these cells of the grid, from the top down."""
-        cells, patches = self.cells & where, []
+        cells = self.cells & where
+        patches = []
         joined = _closed(cells.astype(np.uint8), *((7, 1) if by_line else (9, 5)))
         for left, top, across, down, _ in _marks(joined).tolist():
             box = Box.scaled((left, top, left + across, top + down), GRID, GRID)
@@ -194,7 +198,8 @@ class Ink:
             return None
         ys = np.flatnonzero(level[:, max(columns.start - 2, 0) : columns.stop + 2].mean(1) > 0.95)
         xs = np.flatnonzero(upright[rows].mean(0) > 0.8)
-        x, y = box.centre[0] * width, box.centre[1] * height
+        x = box.centre[0] * width
+        y = box.centre[1] * height
         sides = xs[xs < x][-1:], ys[ys < y][-1:], xs[xs > x][:1], ys[ys > y][:1]
         if not all(side.size for side in sides):
             return None
@@ -243,7 +248,8 @@ class Ink:
         """The ink, less rules, arrows and anything too large to be type."""
         ink = self._strong & ~self._rules
         _, labels, stats, _ = cv2.connectedComponentsWithStats(ink)
-        width, height = stats[:, 2], stats[:, 3]
+        width = stats[:, 2]
+        height = stats[:, 3]
         is_type = (np.minimum(width, height) < _RULE) & (np.maximum(width, height) < 4 * _RULE)
         is_type &= (stats[:, 4] > 0.2 * width * height) | (np.maximum(width, height) < _RULE / 2)
         return ink & is_type.astype(np.uint8)[labels]

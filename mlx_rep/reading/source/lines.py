@@ -46,7 +46,8 @@ def lines_of(words: Iterable[Word], aspect: float) -> list[Line]:
 def _is_next_to(before: Word, after: Word, aspect: float) -> bool:
     if before.turns != after.turns or after.turns == SLANTED:
         return before.turns == after.turns
-    first, second = before.box.turned(after.turns), after.box.turned(after.turns)
+    first = before.box.turned(after.turns)
+    second = after.box.turned(after.turns)
     gap = max(second.left - first.right, first.left - second.right)
     gap *= 1 / aspect if after.turns % 2 else aspect
     return first.shares_a_row(second) and gap < _WIDEST_SPACE * max(first.height, second.height)

@@ -26,7 +26,8 @@ def write_sidecars(
     """For each source: None once its file is written in full, or else what is wrong."""
     names = distinct_names({source: Path(source) for source in ledger.sources()}, suffix, files)
     for source, group in groupby(ledger, key=lambda record: record["source"]):
-        lines, path = list(group), names[source]
+        lines = list(group)
+        path = names[source]
         if path != Path(source).with_suffix(suffix):
             warnings.warn(f"{source} shares its name, so its text is in {path.name}", stacklevel=2)
         try:

@@ -75,7 +75,8 @@ def use_words(page: Page, source: Source) -> Page:
 
 def _with_its_words(claim: Claim, trust: Trust, source: Source, said: str) -> Element | None:
     """The element with the PDF's words if they can be used, or None if it is false."""
-    element, words = claim.element, claim.words
+    element = claim.element
+    words = claim.words
     if element.kind in ("formula", "picture"):
         return element
     other_ink = source.letters_without_words(element.box or WHOLE_PAGE)

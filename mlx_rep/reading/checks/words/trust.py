@@ -60,11 +60,13 @@ class Trust:
         return [word for word in trusted if not word.fonts & unread]
 
     def _is_sound(self, font: int) -> bool:
-        agreed, contradicted = self._agreed[font], self._contradicted[font]
+        agreed = self._agreed[font]
+        contradicted = self._contradicted[font]
         if self._exact[font] >= _PROOF:
             return True  # Where the model disagrees, it has lost its way.
         if not agreed and not contradicted:
-            agreed, contradicted = self._agreed.total(), self._contradicted.total()
+            agreed = self._agreed.total()
+            contradicted = self._contradicted.total()
         return agreed >= _AGREEMENT * (agreed + contradicted)
 
     def _note(self, step: Step, claim: Claim, written: set[str]) -> None:
@@ -78,7 +80,8 @@ class Trust:
         if len(step.pieces) != len(step.words):
             return
         for piece, word in zip(step.pieces, step.words):
-            ours, theirs = key(piece[0]), key(word.text)
+            ours = key(piece[0])
+            theirs = key(word.text)
             if len(ours) == len(theirs) and (step.is_equal or theirs not in written):
                 differing = "".join(b for a, b in zip(ours, theirs) if a != b and a.isascii())
                 self._seen.update(_glyphs(word))
