@@ -29,8 +29,8 @@ from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Chunk, Comparison, Result
 from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.page_worker import PageWorker, RunConfig
-from mlx_rep.runs.planning import files_in
 from mlx_rep.runs.run import Run
+from mlx_rep.runs.survey import files_in
 from mlx_rep.settings import DEFAULT_DPI, DEFAULT_MODEL, PROMPT, Settings, group, resolve
 from mlx_rep.settings.kinds import Integer
 

@@ -12,8 +12,11 @@ from mlx_rep.models.memory import CacheSize
 from mlx_rep.models.runner import Runner
 from mlx_rep.sampling import device
 
-_LONGEST_DRAFT = 31
+_LONGEST_DRAFT = 31  # Guesses, which with the token before them make a pass of 32.
 _USUAL_ANSWER = 2048  # Tokens that memory is set aside for, where the limit is higher.
+# Wrong guesses a token, times the rows. They differ so that an answer doesn't change to and fro.
+_MISSES_TO_JOIN_A_BATCH = 0.6
+_MISSES_TO_STAY_IN_ONE = 0.2
 
 
 class Opinion(NamedTuple):
@@ -57,6 +60,7 @@ class Answer:
         return self.limit - len(self.sequence.tokens) - 1
 
     def cache_size(self) -> CacheSize:
+        """Return the bytes that its cache holds now, and those that it is expected to reach."""
         runner = self.runner
         prompt = runner.prompt.length if runner.prompt else 0
         now = prompt + runner.length
@@ -76,7 +80,7 @@ class Answer:
             sequence.start(self.runner.seek(sequence.tokens))
 
     def draft(self, most: int, in_a_batch: bool = False) -> list[int]:
-        """Guesses at what follows `sequence.next`."""
+        """Return up to `most` guesses at what follows `sequence.next`."""
         following = self.sequence.next
         most = min(most, self.room - 1)
         if not self.drafter or not following or most < 1:
@@ -99,23 +103,25 @@ class Answer:
         if rows < 2 or not self.sequence.next or self.room <= 0 or not self.runner.can_share:
             return False
         misses = 1 - self.drafter.accuracy if self.drafter else 1
-        return misses * rows > (0.2 if is_sharing else 0.6)
+        return misses * rows > (_MISSES_TO_STAY_IN_ONE if is_sharing else _MISSES_TO_JOIN_A_BATCH)
 
     def longest_draft(self) -> int:
+        """Return the most guesses that a pass of its own may check."""
         return _LONGEST_DRAFT
 
     def can_verify(self, count: int) -> bool:
+        """Whether the cache can take `count` tokens in one pass, and give back wrong ones."""
         return self.runner.takes(count) and self.runner.can_trim(after=count)
 
     def go_back(self, keep: int, ban: Iterable[int] = ()) -> None:
-        """The cache follows at the next step."""
+        """Keep `keep` tokens, and ban these ids from coming next. The cache follows later."""
         self.sequence.go_back(keep, ban)
         self.proposal = None
         if self.drafter:
             self.drafter.go_back(keep)
 
     def review(self, taken: Decision) -> None:
-        """Called after each token that the sequence takes."""
+        """Teach the drafter a token that was taken, inspect it, and check the limit."""
         if self.is_running and self.drafter:
             self.drafter.learn(self.sequence.tokens[-1])
         if self.is_running:
@@ -124,14 +130,15 @@ class Answer:
             self.reach_limit()
 
     def inspect(self, taken: Decision) -> None:
-        """A chance to end the answer, or to go back."""
+        """Look at a token that was taken. A subclass may end the answer here, or go back."""
 
     def reach_limit(self) -> None:
+        """End the answer because it has no room for another token."""
         self.sequence.finish_reason = "length"
 
     @contextmanager
     def isolated(self) -> Iterator[None]:
-        """An exception ends this answer, and no other."""
+        """Keep an exception as this answer's `error`, so that it ends no other."""
         try:
             yield
         except Exception as error:

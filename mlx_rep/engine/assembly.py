@@ -30,6 +30,7 @@ def exempt_ids(settings: Settings, classes: TokenClasses) -> dict[str, frozenset
 
 
 def end_ids(settings: Settings, classes: TokenClasses) -> frozenset[int]:
+    """Return the ids that end an answer: the model's own, and any `eos_tokens`."""
     return classes.end | set(_ids("eos_tokens", settings, classes))
 
 
@@ -40,7 +41,7 @@ def _ids(name: str, settings: Settings, classes: TokenClasses) -> list[int]:
 def build_processors(
     settings: Settings, classes: TokenClasses, callers: Processors | None = None
 ) -> list[LogitProcessor | Hook]:
-    """Biases and bans, penalties, DRY, n-grams, and then the caller's own."""
+    """Return the processors in order: biases, bans, penalties, DRY, n-grams, the caller's own."""
     fixed: list[LogitProcessor] = []
     if settings.logit_bias:
         fixed.append(LogitBias(dict(settings.logit_bias)))
@@ -64,6 +65,7 @@ def build_processors(
 
 
 def build_sampler(settings: Settings, classes: TokenClasses) -> Sampler:
+    """Return the settings' sampler. XTC spares newlines, markup and end tokens."""
     protected: Iterable[int] = ()
     if settings.xtc_probability:
         protected = classes.spellings.newlines | classes.special | classes.end
@@ -73,17 +75,22 @@ def build_sampler(settings: Settings, classes: TokenClasses) -> Sampler:
 
 
 def penalty_after_a_loop() -> LogitProcessor:
-    """With no exemptions, since what has looped may be digits or markup."""
+    """Return the penalty that an answer goes on under once a loop of words has been rewound.
+
+    With no exemptions, since what has looped may be digits or markup.
+    """
     return OwnMask(MaskedRepetitionContext(1.1, 64), mask_prompt=False)
 
 
 def _penalties(settings: Settings, exempt: Iterable[int], by_default: bool) -> list[LogitProcessor]:
+    """Return one processor for each window size that a penalty uses."""
     wanted = by_default or were_set(settings, "repetition_penalty", "repetition_context_size")
     repetition = settings.repetition_penalty if wanted else 1.0
     penalties = {"presence": settings.presence_penalty, "frequency": settings.frequency_penalty}
     shared = settings.repetition_context_size
-    by_window: dict[int, dict[str, Any]] = {shared: {"repetition_penalty": repetition}}
-    by_window = by_window if repetition != 1 else {}
+    by_window: dict[int, dict[str, Any]] = {}
+    if repetition != 1:
+        by_window[shared] = {"repetition_penalty": repetition}
     for name, penalty in penalties.items():
         own = getattr(settings, f"{name}_context_size")
         if penalty:
@@ -125,12 +132,9 @@ def _ngrams(settings: Settings, spared: Iterable[int]) -> list[LogitProcessor]:
     if not settings.no_repeat_ngram_size:
         _warn_idle(settings, "without no_repeat_ngram_size", "no_repeat_ngram_window")
         return []
-    size = _window(settings.no_repeat_ngram_window)
-    return (
-        [NoRepeatNGram(settings.no_repeat_ngram_size, size, masked_token_ids=spared)]
-        if size
-        else []
-    )
+    if not (size := _window(settings.no_repeat_ngram_window)):
+        return []
+    return [NoRepeatNGram(settings.no_repeat_ngram_size, size, masked_token_ids=spared)]
 
 
 def _window(size: int) -> int:
@@ -138,5 +142,6 @@ def _window(size: int) -> int:
 
 
 def _warn_idle(settings: Settings, why: str, *names: str) -> None:
+    """Warn about those of these settings that the user has set, and that can't matter."""
     if idle := [name for name in names if name in set_directly(settings)]:
         warnings.warn(f"{', '.join(idle)} can't matter {why}", stacklevel=2)

@@ -15,7 +15,6 @@ from mlx_rep.models.token_classes import TokenClasses
 
 _LONGEST_ENDING = 20_000  # Steps of the search. A schema that needs more has no short answer.
 _SMALLEST_VALUES = ("0", "1", '""', "[]", "{}", "null", "true", "false")
-_CLOSERS = b'"}],'
 _OTHER_BYTES = b"@.:-[{0123456789" + bytes(range(97, 123)) + bytes(range(32, 256))
 _A_FREE_STRING = b"a Z7~"  # Where all of these may come next, no pattern is in the way.
 
@@ -47,10 +46,12 @@ class Closer:
 
     @property
     def is_finished(self) -> bool:
+        """Whether the answer so far is valid as it stands."""
         return not self._endings[-1]
 
     @property
     def next_of_the_ending(self) -> int:
+        """The first token of the short ending that is known to fit."""
         return self._endings[-1][0]
 
     def admit(self, token: int) -> bool:
@@ -73,6 +74,7 @@ class Closer:
         return True
 
     def go_back(self, keep: int) -> None:
+        """Forget all but the first `keep` tokens."""
         if (surplus := len(self._endings) - 1 - keep) > 0:
             self._matcher.rollback(surplus)
             del self._texts[keep + 1 :], self._endings[keep + 1 :]
@@ -97,24 +99,20 @@ class Closer:
         raise ValueError("json_schema has no answer that is short enough to be found")
 
     def _choose(self, trial: LLMatcher, text: bytes, nesting: Nesting, used: Counter[int]) -> bytes:
+        """Return the bytes that lead soonest to an end, where the schema leaves a choice."""
+
         def fits(piece: bytes) -> bool:
             return trial.validate_tokens(self._byte_by_byte(piece)) == len(piece)
 
+        closers = [b'"'] if nesting.in_string else [b"}", b"]", b","]
         value = _value_so_far(text, nesting)
-        closers = b'"' if nesting.in_string else _CLOSERS[1:]
-        rests = (
-            lit[len(value) :]
-            for lit in self._literals
-            if value is not None and lit.startswith(value)
-        )
-        for piece in (*(bytes([byte]) for byte in closers), *rests, b'"'):
+        begun = [] if value is None else [lit for lit in self._literals if lit.startswith(value)]
+        rests = [literal[len(value or b"") :] for literal in begun]
+        for piece in (*closers, *rests, b'"'):
             if piece and fits(piece):
                 return piece
-        if (
-            nesting.in_string
-            and not nesting.is_escaped
-            and all(fits(bytes([b])) for b in _A_FREE_STRING)
-        ):
+        may_take_a_letter = nesting.in_string and not nesting.is_escaped
+        if may_take_a_letter and all(fits(bytes([byte])) for byte in _A_FREE_STRING):
             return b"a"
         # Under a pattern, the byte that has been used least will sooner or later lead on.
         allowed = [byte for byte in _OTHER_BYTES if fits(bytes([byte]))]
@@ -151,14 +149,13 @@ def _value_so_far(text: bytes, nesting: Nesting) -> bytes | None:
 def _literals(schema: Any, *keywords: str) -> Iterator[str]:
     """As JSON: the schema's choices, bounds and names of fields, or the values of one keyword."""
     wanted = keywords or ("enum", "const", "required", "properties", "minimum", "maximum")
-    children = (
-        schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ()
-    )
-    for keyword in wanted if isinstance(schema, dict) else ():
-        value = schema.get(keyword, [])
-        values = value if isinstance(value, (list, dict)) and keyword != "const" else [value]
-        yield from (
-            json.dumps(v, ensure_ascii=False) for v in (values if keyword in schema else ())
-        )
-    for child in children:
-        yield from _literals(child, *keywords)
+    if isinstance(schema, dict):
+        for keyword in filter(schema.__contains__, wanted):
+            value = schema[keyword]
+            is_several = isinstance(value, (list, dict)) and keyword != "const"
+            for literal in value if is_several else [value]:
+                yield json.dumps(literal, ensure_ascii=False)
+        schema = list(schema.values())
+    if isinstance(schema, list):
+        for child in schema:
+            yield from _literals(child, *keywords)

@@ -17,9 +17,10 @@ from mlx_rep.result import Chunk
 
 
 class Conversation:
-    """It keeps its own copy of each image and only ever appends.
+    """Holds a chat's messages, the encoded prompt and the cache.
 
-    So a cache can't meet other images than those that made it.
+    It keeps its own copy of each image and only ever appends, so a cache can't meet other images
+    than those that made it.
     """
 
     def __init__(self, request: Request) -> None:
@@ -34,6 +35,7 @@ class Conversation:
     def stream(
         self, prompt: Prompt, images: Images = (), waiting: Waiting | None = None
     ) -> Iterator[Chunk]:
+        """Begin a turn, and return its reply in chunks. The turn is kept once it has been read."""
         request = self._request
         history = self._messages
         settings = request.settings
@@ -78,6 +80,7 @@ class Conversation:
         reply: str,
         keep_cache: bool,
     ) -> None:
+        """Add a turn and its reply to the history."""
         if history is not self._messages:  # Cleared, or overtaken by another turn.
             return
         # A model's own image marker, in its reply, would claim an image in every later turn.
@@ -87,6 +90,7 @@ class Conversation:
         self._runner = runner if keep_cache else None
 
     def _encode(self, whole: ModelInput, turn: list[Message], old: Encoded | None) -> Encoded:
+        """Encode the whole conversation, reusing as much of the `old` encoding as is exact."""
         model = self._request.model
         if old is None:
             return encode(model.network, whole)

@@ -12,11 +12,11 @@ from mlx_rep.sampling import device
 
 # A guess must beat its price by this share of a pass, since its chance is only an estimate.
 _MARGIN = 0.15
-_CERTAIN = 0.97
-_PRIOR_WEIGHT = 3
-_MEMORY = 0.99
-_CONTEXT = 256
-_RECENT = 48
+_CERTAIN = 0.97  # With a guess this likely, the other guessers aren't asked.
+_PRIOR_WEIGHT = 3  # Tries that a guess's prior counts for, beside its record.
+_MEMORY = 0.99  # What a record keeps of its weight at each try, so that it follows the text.
+_CONTEXT = 256  # Tokens that a guesser is shown.
+_RECENT = 48  # Tokens, about, that `accuracy` is a mean over.
 
 
 class Price(NamedTuple):
@@ -36,15 +36,16 @@ GPU_PRICE = Price(opening=0.0, each=0.5)
 
 
 def price_of_guesses(in_a_batch: bool = False) -> Price:
-    """From a table, not a clock, so that a seeded run repeats itself."""
+    """Return this device's price, from a table and not a clock, so that a run repeats itself."""
     price = CPU_PRICE if device.is_cpu() else GPU_PRICE
     return price._replace(opening=0.0) if in_a_batch else price
 
 
 class Drafter:
-    """Every guesser is scored on every token, drafted or not, which costs the model nothing.
+    """Holds the guessers, and a record of how often each kind of guess has been right.
 
-    So drafts grow while guesses are right, and stop while they aren't. Only counts decide.
+    Every guesser is scored on every token, drafted or not, which costs the model nothing. So drafts
+    grow while guesses are right, and stop while they aren't.
     """
 
     def __init__(
@@ -76,13 +77,14 @@ class Drafter:
         self._guessers.append(guesser)
 
     def learn(self, token: int) -> None:
-        best = 0.0, False
+        """Score each guesser on the token that really came, and take the token in."""
+        best = 0.0, False  # The likeliest guess's chance, and whether it was right.
         for guesser in self._guessers:
             if guess := guesser.guess(self._tokens):
-                best = max(best, (self._chance(guess), guess.token == token))
+                is_right = guess.token == token
+                best = max(best, (self._chance(guess), is_right))
                 hits, tries = self._records.get(guess.evidence, (0, 0))
-                hit = guess.token == token
-                self._records[guess.evidence] = _MEMORY * hits + hit, _MEMORY * tries + 1
+                self._records[guess.evidence] = _MEMORY * hits + is_right, _MEMORY * tries + 1
         self.accuracy += (best[1] - self.accuracy) / _RECENT
         self.skip([token])
 
@@ -93,6 +95,7 @@ class Drafter:
             self._said.learn(self._tokens, len(self._tokens) - 1)
 
     def go_back(self, keep: int) -> None:
+        """Forget all but the first `keep` tokens of the answer. The records stay."""
         del self._tokens[self._start + keep :]
 
     def draft(self, most: int, price: Price, after: int | None = None) -> list[int]:
@@ -122,6 +125,7 @@ class Drafter:
         return best
 
     def _chance(self, guess: Guess) -> float:
+        """Estimate how likely a guess is, from its prior and the record of its kind."""
         hits, tries = self._records.get(guess.evidence, (0, 0))
         return (hits + _PRIOR_WEIGHT * guess.prior) / (tries + _PRIOR_WEIGHT)
 

@@ -44,12 +44,15 @@ class Grammar(Processor):
         self._begin()
 
     def closer(self, limit: int) -> Closer:
+        """Return a `Closer` for an answer of at most `limit` tokens."""
         return Closer(self._fresh.deep_copy(), self._schema, self._classes, limit)
 
     def force(self, position: int, token: int) -> None:
+        """Allow only this token at this position."""
         self._forced = self._forced | {position: token}
 
     def unforce_from(self, position: int) -> None:
+        """Undo `force` at this position and all later ones."""
         self._forced = {at: token for at, token in self._forced.items() if at < position}
 
     def _begin(self) -> None:
@@ -101,19 +104,22 @@ class Grammar(Processor):
         return mx.where(mx.array(allowed), logits, -mx.inf)
 
     def _closers_among(self, allowed: np.ndarray) -> np.ndarray:
-        """Where the schema wants more first, the model has a free hand for a token."""
+        """Narrow the allowed tokens to those that end the answer, or close one level of it.
+
+        Where the schema wants more first, the model has a free hand for a token.
+        """
         closers = '"' if self._nesting.in_string else "]}"
         is_number = self._exits.get(self._count, 0) is None
-        for tokens in (
-            [t for t in self._end if t < allowed.size],
-            self._spelt[closers + "," * is_number],
-        ):
+        if is_number:
+            closers += ","
+        end = [token for token in self._end if token < allowed.size]
+        for tokens in (end, self._spelt[closers]):
             if allowed[tokens].any():
                 return allowed & np.isin(np.arange(allowed.size), tokens)
         return allowed
 
     @cached_property
     def _spelt(self) -> dict[str, list[int]]:
-        """One mark at a time, so that no more is closed than was meant."""
+        """The tokens of the closing marks, one mark each, so that no more is closed than meant."""
         single = {self._spellings.show(token): token for token in self._spellings.letterless}
         return {marks: [single[m] for m in marks] for marks in ('"', '",', "]}", "]},")}

@@ -10,10 +10,10 @@ import mlx.core as mx
 
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.assembly import exempt_ids, penalty_after_a_loop
-from mlx_rep.engine.form import Form, named_by_field
 from mlx_rep.engine.grammar import Grammar
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
+from mlx_rep.engine.schema_guard import SchemaGuard, named_by_field
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.engine.tracing import Tracer
 from mlx_rep.guards.guard import BANNED, LOOP, Cut, Guard
@@ -23,7 +23,7 @@ from mlx_rep.models.runner import Runner
 from mlx_rep.result import Chunk, Doubt, Result
 
 INTERRUPTED = "interrupted"
-_LONGEST_PROOF_DRAFT = 63
+_LONGEST_PROOF_DRAFT = 63  # Guesses. Inside a repeat nearly all are right.
 _A_LONG_REPEAT = 300  # Characters. At the token limit, a JSON answer gives up one that is longer.
 
 Waiting = Callable[[int], None]  # Told how many tokens of a repeat are being held back.
@@ -41,7 +41,8 @@ class GuardedAnswer(Answer):
     ) -> None:
         settings = request.settings
         classes = request.model.token_classes
-        self.source = source = source or request.model.prepare(messages, settings)
+        source = source or request.model.prepare(messages, settings)
+        self.source = source
         sequence = request.sequence(source)
         runner = runner or request.runner(source)
         super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
@@ -52,9 +53,9 @@ class GuardedAnswer(Answer):
         self._skipped = classes.skippable if settings.skip_special_tokens else frozenset()
         self.token_logprobs: list[float] = []
         grammar = next((p for p in sequence.processors if isinstance(p, Grammar)), None)
-        self._form = grammar and Form(grammar, settings)
+        self._schema_guard = grammar and SchemaGuard(grammar, settings)
         self._gave_up_a_repeat = False
-        if self._form and settings.field_confidence:
+        if self._schema_guard and settings.field_confidence:
             sequence.is_scored = True
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._spellings, exempt) if settings.trace else None
@@ -71,9 +72,10 @@ class GuardedAnswer(Answer):
             self.first_token_at = time.perf_counter()
 
     def inspect(self, taken: Decision) -> None:
+        """Pass the token to the schema, the trace and the guard, and do what they ask."""
         self._sampled += 1
-        if self._form and not self._form.closer.admit(self.sequence.tokens[-1]):
-            self._close_in_time(self._form, taken.position)
+        if self._schema_guard and not self._schema_guard.closer.admit(self.sequence.tokens[-1]):
+            self._close_in_time(self._schema_guard, taken.position)
             return
         if taken.logprob is not None:
             self.token_logprobs[taken.position :] = [float(taken.logprob)]
@@ -86,11 +88,11 @@ class GuardedAnswer(Answer):
             self.apply(cut)
         # A proof may look past the limit, for as long as that costs no more than reaching it could.
         limit = self._settings.max_tokens
-        looks_on = not self._form and self.guard.is_proving and self.runner.passes < limit
+        looks_on = not self._schema_guard and self.guard.is_proving and self.runner.passes < limit
         self.limit = limit + self._settings.loop_horizon if looks_on else limit
 
-    def _close_in_time(self, form: Form, position: int) -> None:
-        """With this token the JSON couldn't end within the limit, so it is taken back.
+    def _close_in_time(self, schema_guard: SchemaGuard, position: int) -> None:
+        """Take back a token with which the JSON couldn't end within the limit.
 
         A repeat that there was no time to prove is left, which makes room for the next fields.
         """
@@ -102,20 +104,20 @@ class GuardedAnswer(Answer):
             self.apply(self.guard.escape(repeat))
             return
         self.go_back(position)
-        if form.closer.is_finished:
+        if schema_guard.closer.is_finished:
             self.sequence.finish_reason = "length"
-            form.overruled_at = position
+            schema_guard.overruled_at = position
         else:
-            form.steer_to_the_end(position)
+            schema_guard.steer_to_the_end(position)
 
     def go_back(self, keep: int, ban: Iterable[int] = ()) -> None:
         super().go_back(keep, ban)
-        if self._form:
-            self._form.go_back(keep)
+        if self._schema_guard:
+            self._schema_guard.go_back(keep)
 
     def reach_limit(self) -> None:
-        """JSON that is whole has ended, unless it is a number, which might have gone on."""
-        is_whole = self._form and self._form.closer.is_finished
+        """End at the limit. Whole JSON has simply stopped, unless a number might go on."""
+        is_whole = self._schema_guard and self._schema_guard.closer.is_finished
         if is_whole and not self.guard.transcript.text[-1:].isdigit():
             self.sequence.finish_reason = "stop"
         else:
@@ -128,10 +130,14 @@ class GuardedAnswer(Answer):
         return _LONGEST_PROOF_DRAFT if self.guard.suspicion else super().longest_draft()
 
     def can_verify(self, count: int) -> bool:
-        """Inside a repeat few guesses fail, which makes a snapshot of the cache worth its cost."""
+        """Whether `count` tokens may be checked in one pass.
+
+        Inside a repeat few guesses fail, which makes a snapshot of the cache worth its cost.
+        """
         return self.runner.takes(count) if self.guard.suspicion else super().can_verify(count)
 
     def apply(self, cut: Cut) -> None:
+        """Do what the guard decided: end the answer, or go back and steer away from the cause."""
         if self._tracer:
             self._tracer.cut(cut)
         if cut.finish_reason:
@@ -139,9 +145,9 @@ class GuardedAnswer(Answer):
             return
         if cut.cause in (LOOP, BANNED):
             self._rewinds += 1
-        if cut.way_out and self._form:
+        if cut.way_out and self._schema_guard:
             self.go_back(cut.tokens)
-            self._form.grammar.leave(cut.tokens, cut.way_out.depth)
+            self._schema_guard.grammar.leave(cut.tokens, cut.way_out.depth)
             return
         fillers = self._spellings.made_of(cut.filler) if cut.filler else ()
         self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens], *fillers])
@@ -149,6 +155,7 @@ class GuardedAnswer(Answer):
             self.sequence.add_processor(penalty_after_a_loop())
 
     def result(self) -> Result:
+        """Return the answer as it stands, with its counts, times and doubts."""
         now = time.perf_counter()
         transcript = self.guard.transcript
         tracer = self._tracer
@@ -158,8 +165,8 @@ class GuardedAnswer(Answer):
                 self.guard.suspicion = None
             self.apply(self.guard.cut_at_limit())
         doubts = self._doubts()
-        was_hurried = self._gave_up_a_repeat or (self._form and self._form.overruled_at is not None)
-        if was_hurried and self.sequence.finish_reason == "stop":
+        was_overruled = self._schema_guard and self._schema_guard.overruled_at is not None
+        if (was_overruled or self._gave_up_a_repeat) and self.sequence.finish_reason == "stop":
             self.sequence.finish_reason = "length"
         return Result(
             text=transcript.text,
@@ -182,15 +189,18 @@ class GuardedAnswer(Answer):
     def _doubts(self) -> list[Doubt]:
         reason = self.sequence.finish_reason
         transcript = self.guard.transcript
-        if not self._form or not reason:
+        if not self._schema_guard or not reason:
             return self.guard.doubts(reason)
-        if reason == "length" and self._form.overruled_at is None:
-            self._form.overruled_at = len(transcript)
+        if reason == "length" and self._schema_guard.overruled_at is None:
+            self._schema_guard.overruled_at = len(transcript)
         loops = [named_by_field(doubt, transcript.text) for doubt in self.guard.doubts("stop")]
-        return [*loops, *self._form.doubts(transcript, self.token_logprobs)]
+        return [*loops, *self._schema_guard.doubts(transcript, self.token_logprobs)]
 
     def chunks(self, waiting: Waiting | None = None) -> Generator[Chunk, None, None]:
-        """Ctrl-C still gives the last chunk, with the text so far, and is raised after it."""
+        """Decode the answer alone, and yield its text as the guard releases it.
+
+        Ctrl-C still gives the last chunk, with the text so far, and is raised after it.
+        """
         try:
             with closing(run_alone(self)) as steps:
                 for _ in steps:
@@ -209,9 +219,11 @@ class GuardedAnswer(Answer):
 
 
 def ask(request: Request, prompt: Prompt, images: Images) -> GuardedAnswer:
+    """Return an answer to a prompt about some images, which has not been run yet."""
     return GuardedAnswer(request, to_messages(prompt, images, request.settings))
 
 
 def drain(chunks: Iterator[Chunk]) -> Result:
+    """Read a stream to its end, and return its result."""
     (result,) = [chunk.result for chunk in chunks if chunk.result]
     return result

@@ -11,7 +11,10 @@ from mlx_rep.models.token_classes import TokenClasses
 
 # Lengths of context, each with the share of its guesses that is expected to be right.
 _ORDERS = {256: 0.95, 64: 0.9, 16: 0.85, 8: 0.7, 4: 0.55, 3: 0.45, 2: 0.3, 1: 0.12}
+# The same for a match with an expected text, whose length is in bytes.
 _MATCHED_BYTES = {40: 0.9, 16: 0.8, 8: 0.6, 4: 0.3}
+_A_LONG_MATCH = 16  # Bytes. One of this length shows where in the text the answer is.
+_NEARBY = 200  # Bytes before that place, from which the next match is looked for first.
 _MARKUP = re.compile(rb"<[^<>\s]{0,40}>")
 _OPEN_MARKUP = re.compile(rb"<[^<>\s]{0,40}\Z")
 _NUMBER = re.compile(rb"([0-9]{1,12})")
@@ -32,7 +35,7 @@ class Guesser(Protocol):
 
 
 class Continuations:
-    """What last came after the longest context that is known. The cost is the same at any size."""
+    """Guesses what came last time after the longest known context, at a constant cost."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -60,13 +63,14 @@ class Continuations:
 
 
 class Speller:
-    """Between tokens and bytes, for the guessers that work on text."""
+    """Turns tokens into bytes and back, for the guessers that work on text."""
 
     def __init__(self, classes: TokenClasses) -> None:
         self._classes = classes
         self.first_token: Callable[[bytes], int | None] = lru_cache(4096)(self._first_token)
 
     def tail(self, tokens: list[int], count: int) -> bytes:
+        """Return the bytes of the last `count` tokens."""
         return b"".join(map(self._classes.spellings.__getitem__, tokens[-count:]))
 
     def _first_token(self, text: bytes) -> int | None:
@@ -89,9 +93,8 @@ class ExpectedText:
 
     def __init__(self, text: str, speller: Speller) -> None:
         self._speller = speller
-        self._text = "\n".join(" ".join(line.split()) for line in text.splitlines()).encode(
-            errors="ignore"
-        )
+        lines = (" ".join(line.split()) for line in text.splitlines())
+        self._text = "\n".join(lines).encode(errors="ignore")
         self._places = [found.end() for found in re.finditer(rb"\S", self._text)]
         self._dense = b"".join(self._text.split())
         self._near = 0  # Where the last long match was, to choose between equal short ones.
@@ -103,10 +106,13 @@ class ExpectedText:
         dense = b"".join(plain.split())
         for length, prior in _MATCHED_BYTES.items():
             ending = dense[-length:]
-            at = self._dense.find(ending, max(self._near - length - 200, 0))
-            if len(ending) < length or (at < 0 and (at := self._dense.find(ending)) < 0):
+            at = self._dense.find(ending, max(self._near - length - _NEARBY, 0))
+            if at < 0:
+                at = self._dense.find(ending)
+            if at < 0 or len(ending) < length:
                 continue
-            self._near = at + length if length > 8 else self._near
+            if length >= _A_LONG_MATCH:
+                self._near = at + length
             place = self._places[at + length - 1]
             ahead = self._text[place : place + 24]
             is_spaced = plain[-1:].isspace()
@@ -133,7 +139,7 @@ class Markup:
 
 
 class Counting:
-    """Where the last two rows differ only in their numbers, each number takes the same step."""
+    """Guesses that each number takes the same step again, where rows differ only in numbers."""
 
     def __init__(self, speller: Speller) -> None:
         self._speller = speller

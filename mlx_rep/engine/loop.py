@@ -16,7 +16,7 @@ from mlx_rep.models.batch import Batch
 from mlx_rep.models.memory import is_device_error
 from mlx_rep.models.runner import Runner
 
-_LONGEST_SHARED_DRAFT = 3
+_LONGEST_SHARED_DRAFT = 3  # Guesses. Every row of a batch pays for the longest draft.
 
 
 class BatchError(Exception):
@@ -51,10 +51,10 @@ class Engine:
                 yield from self._review(answer, partial(self._judge_proposal, answer))
         shared = self._pass_together()
         for answer in self.running:
-            alone = partial(_pass_alone, answer)
-            yield from self._review(
-                answer, partial(iter, shared[answer]) if answer in shared else alone
-            )
+            if answer in shared:
+                yield from self._review(answer, partial(iter, shared[answer]))
+            else:
+                yield from self._review(answer, partial(_pass_alone, answer))
         self.running = [answer for answer in self.running if answer.is_running]
         self._drop_ended_rows()
 
@@ -71,7 +71,10 @@ class Engine:
         self._spread_device_error(answer)
 
     def _judge_proposal(self, answer: Answer) -> Iterator[Decision]:
-        """One pass over proposed tokens. If none is taken, the model's own `next` still stands."""
+        """Feed the proposed tokens in one pass, and take as many as the proposal accepts.
+
+        If none is taken, the model's own `next` still stands.
+        """
         proposal = answer.proposal
         sequence = answer.sequence
         runner = answer.runner
@@ -113,7 +116,7 @@ class Engine:
         return shared
 
     def _rows_that_share(self) -> dict[Runner, Answer]:
-        """Two or more answers of one model, or none."""
+        """Choose the answers for the batch: two or more of one model, or none."""
         count = len(self.running)
         willing = [
             answer
@@ -130,18 +133,25 @@ class Engine:
             self._fail_all(error)
 
     def _spread_device_error(self, answer: Answer) -> None:
-        """The device reports late, to whichever row is read next, so no cache can be trusted."""
+        """Fail every running answer if this one met an error of the device.
+
+        The device reports late, to whichever row is read next, so no cache can be trusted.
+        """
         if len(self.running) > 1 and is_device_error(answer.error):
             self._fail_all(answer.error)
 
     def _fail_all(self, cause: Exception | None) -> None:
+        """End every running answer with a `BatchError`, which the scheduler may retry."""
         for answer in self.running:
             answer.error = BatchError(cause)
         self._batch = Batch()
 
 
 def _shared_drafts(answers: list[Answer]) -> list[list[int]]:
-    """Every row pays for the longest draft, so none is longer than half of the rows can use."""
+    """Return a draft for each row of a batch.
+
+    Every row pays for the longest draft, so none is longer than half of the rows can use.
+    """
     drafts: list[list[int]] = [[] for _ in answers]
     for answer, draft in zip(answers, drafts):
         with answer.isolated():
@@ -151,6 +161,7 @@ def _shared_drafts(answers: list[Answer]) -> list[list[int]]:
 
 
 def _pass_alone(answer: Answer) -> Iterator[Decision]:
+    """Run one pass for an answer outside the batch, and return the tokens that it takes."""
     answer.catch_up()
     sequence = answer.sequence
     if not sequence.next:
@@ -162,7 +173,7 @@ def _pass_alone(answer: Answer) -> Iterator[Decision]:
 
 
 def _opinions(logits: mx.array, tokens: list[int]) -> list[Opinion]:
-    """Of each token, from the row of logits before it."""
+    """Return the model's opinion of each token, from the row of logits before it."""
     favourites = logits.argmax(-1)
     rows = mx.arange(len(tokens))
     gaps = (logits[rows, favourites] - logits[rows, mx.array(tokens)]).astype(mx.float32)
@@ -172,7 +183,7 @@ def _opinions(logits: mx.array, tokens: list[int]) -> list[Opinion]:
 
 
 def run_alone(answer: Answer) -> Generator[None, None, None]:
-    """Yields after each token, and raises the answer's error."""
+    """Decode one answer, yielding after each token, and raise its error if it has one."""
     engine = Engine()
     with backend.wired_limit(answer.runner.model):
         engine.add(answer)

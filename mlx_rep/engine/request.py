@@ -56,10 +56,11 @@ class Request:
 
     @property
     def drafts(self) -> bool:
+        """Whether the settings and the model allow several tokens in a pass."""
         return self.settings.draft != "off" and families.is_exact_in_drafts(self.model.network)
 
     def afresh(self) -> Request:
-        """For one of several answers. Those that run side by side each get their own processors."""
+        """Return the request for one of several answers. In a batch its processors are clones."""
         if self.processors is None or not self.is_for_a_batch:
             return self
         clones = [p.clone() if hasattr(p, "clone") else p for p in self.processors]
@@ -83,7 +84,7 @@ class Request:
         return 1 if obstacle else settings.batch_size or default
 
     def alone(self) -> Request:
-        """For a single answer."""
+        """Return the request for a single answer, with a warning if `batch_size` is set."""
         if (self.settings.batch_size or 1) > 1:
             warnings.warn("batch_size can't matter with one input", stacklevel=2)
         return self
@@ -92,6 +93,7 @@ class Request:
         return Drafter(source, self.model.token_classes, self.predicted) if self.drafts else None
 
     def sequence(self, source: ModelInput) -> Sequence:
+        """Build an empty sequence for this prompt, with its processors, sampler and mask."""
         settings = self.settings
         classes = self.model.token_classes
         if self.sampler and (clash := were_set(settings, *group(SAMPLING))):
@@ -110,5 +112,6 @@ class Request:
         return Sequence(source.tokens, mask, processors, sampler, exempt, end, settings.trace)
 
     def runner(self, source: ModelInput) -> Runner:
+        """Build a runner for this prompt, which encodes it when it is first needed."""
         network = self.model.network
         return Runner(network, self.settings, partial(encode, network, source))

@@ -38,6 +38,7 @@ class Decision:
         return _normalised(self.logits)[0]
 
     def read(self) -> int:
+        """Wait for the token and return it. Raises if the logits allowed none, or overflowed."""
         best = float(self.best_logit)
         self.is_read = True
         if best == -math.inf:
@@ -54,10 +55,11 @@ class Decision:
 
 
 class Sequence:
-    """It runs one decision ahead: `next` is queued before the token before it is taken.
+    """Holds an answer's tokens, processors, sampler and bans.
 
-    That keeps the device busy, and it gives processors and the sampler one order of calls, however
-    many tokens a pass has. `next` is None at the start and after going back.
+    It runs one decision ahead: `next` is queued before the token before it is taken. That keeps the
+    device busy, and it gives processors and the sampler one order of calls, however many tokens a
+    pass has. `next` is None at the start and after going back.
     """
 
     def __init__(
@@ -89,7 +91,7 @@ class Sequence:
         resume(self._chain, PenaltyWindow(self.prompt, self.tokens, mask))
 
     def add_processor(self, processor: LogitProcessor) -> None:
-        """It runs first, from the next `restore` on."""
+        """Put a processor before the others, from the next `restore` on."""
         self._chain = Chain(processor, *self._chain.processors)
 
     @property
@@ -157,6 +159,7 @@ class Sequence:
                 return
 
     def _take(self, following: Decision | None) -> Decision:
+        """Add `next` to the tokens, or end if it is an end token, and make `following` next."""
         assert self.next
         taken = self.next
         self.next = following
@@ -183,6 +186,7 @@ class Sequence:
         self._chain.did_sample(token, self._exempt.contains(token))
 
     def _decide(self, logits: mx.array, position: int) -> Decision:
+        """Run the processors and the sampler on one row of logits, without reading the device."""
         # In bfloat16 a small penalty would round away.
         stages = [("", logits.astype(mx.float32))]
         for name, processor in self._chain.stages():
@@ -205,5 +209,5 @@ def _normalised(logits: mx.array) -> mx.array:
 
 
 def _queue(decisions: list[Decision]) -> None:
-    """As one piece of work, so that the first read waits for them all and no other waits."""
+    """Queue decisions as one piece of work, so that only the first read has to wait."""
     mx.async_eval([(d.token, d.best_logit, d.observation, d.logprob) for d in decisions])

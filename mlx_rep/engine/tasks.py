@@ -78,6 +78,7 @@ class Scheduler(Generic[Key]):
         return ended
 
     def _has_room(self) -> bool:
+        """Whether another task may start, by the limit of rows and by the free memory."""
         if not self._running:
             return True
         if len(self._running) >= self._most_rows:
@@ -111,6 +112,7 @@ class Scheduler(Generic[Key]):
         return []
 
     def _retry_with_fewer(self, job: _Job[Key], rows: int, failure: Exception) -> None:
+        """Halve the batch, and queue the job to be done again from its start."""
         if rows // 2 < self._most_rows:
             self._most_rows = rows // 2
             cause = str(failure) or "out of memory"
@@ -122,7 +124,7 @@ class Scheduler(Generic[Key]):
 def run_each(
     network: object, start: Callable[[Input], Task[Result]], inputs: Iterable[Input], rows: int
 ) -> Iterator[tuple[int, Input, Result]]:
-    """Each input's number, itself and its result, as they finish. Inputs are taken as needed."""
+    """Run a task for each input. Yields the input's number, itself and its result, as they end."""
     scheduler = Scheduler[int](rows)
     numbered = enumerate(inputs)
     begun: dict[int, Input] = {}
@@ -139,7 +141,7 @@ def run_each(
 
 
 def in_order(numbered: Iterable[tuple[int, Value]]) -> Iterator[Value]:
-    """Values that are numbered from 0, each as soon as those before it have come."""
+    """Yield values that are numbered from 0, each as soon as those before it have come."""
     early: dict[int, Value] = {}
     wanted = 0
     for number, value in numbered:

@@ -18,8 +18,8 @@ from mlx_rep.models.vocabulary import Spellings
 from mlx_rep.result.trace import Alternative, Discard, PromptSpan, Trace, TracedToken
 from mlx_rep.sampling import rows
 
-_ALTERNATIVES = 5
-_THUMBNAIL = 640
+_ALTERNATIVES = 5  # The model's favourites that are kept for each token.
+_THUMBNAIL = 640  # Pixels, on the longer side.
 
 
 class Observation(NamedTuple):
@@ -32,7 +32,10 @@ class Observation(NamedTuple):
 
 
 def observe(stages: list[tuple[str, mx.array]], token: mx.array) -> Observation:
-    """`stages` has the model's logits, then each processor's name and output."""
+    """Return, as lazy arrays, what a trace needs to know about one step.
+
+    `stages` has the model's logits, then each processor's name and output.
+    """
     raw = stages[0][1]
     final = stages[-1][1]
     ids = mx.concatenate([token, rows.largest(raw, min(_ALTERNATIVES, raw.size))[0]])
@@ -50,6 +53,7 @@ class Tracer:
         self._discards: list[Discard] = []
 
     def record(self, seen: Observation) -> None:
+        """Read an observation from the device, and keep it as the next token's."""
         columns: list[Any] = [array.tolist() for array in (seen.ids, seen.before, seen.after)]
         taken, *others = (
             Alternative(t, self._spellings.show(t), p, q) for t, p, q in zip(*columns)
@@ -66,6 +70,7 @@ class Tracer:
         )
 
     def cut(self, cut: Cut) -> None:
+        """Forget the tokens that a cut removes, and note their text as a discard."""
         del self._tokens[cut.tokens :]
         earlier = [replace(d, position=min(d.position, cut.tokens)) for d in self._discards]
         self._discards = [
@@ -74,12 +79,14 @@ class Tracer:
         ]
 
     def finish(self, transcript: Transcript, source: ModelInput, messages: list[Message]) -> Trace:
+        """Return the trace of the finished answer."""
         pieces = (transcript.text[a:b] for a, b in zip(transcript.offsets, transcript.offsets[1:]))
         tokens = [replace(token, text=piece) for token, piece in zip(self._tokens, pieces)]
         thumbnails = [shrink(image, _THUMBNAIL) for image in images_in(messages)]
         return Trace(self._fold(source), tokens, self._discards, thumbnails)
 
     def _fold(self, source: ModelInput) -> list[PromptSpan]:
+        """Return the prompt as spans of text, with each image's tokens as a count."""
         spans: list[PromptSpan] = []
         for is_media, run in groupby(zip(source.tokens, source.media), key=lambda pair: pair[1]):
             tokens = [token for token, _ in run]

@@ -26,6 +26,8 @@ VALUES = regex.compile(_VALUE)
 
 
 class Atom(NamedTuple):
+    """A word, sign, number, box or tag's name, and where it starts in the whole text."""
+
     kind: str  # The name of a group in `_ATOM`.
     text: str
     start: int

@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass
 
 from mlx_rep.guards.loops import LoopWatch, aligned
-from mlx_rep.guards.novelty import Novelty, Run
+from mlx_rep.guards.novelty import Novelty, StaleRun
 
-_NOTICEABLE = 160
+_NOTICEABLE = 160  # Characters. A shorter repeat isn't worth a suspicion.
 # How long a run with no period may get: in characters, and as a multiple of what it quotes.
-_PATIENCE, _AFTER_A_LOOP = (1500, 8), (500, 4)
+_PATIENCE = 1500, 8
+_PATIENCE_AFTER_A_LOOP = 500, 4
 # True text may well end in old words, so this much of a run stays unless a sentence repeats sooner.
 _GRACE = 300
 _BREAKS = [re.compile(r"(?<=\n)"), re.compile(r"(?<=\S)(?=\s)")]
@@ -27,22 +28,26 @@ class Suspicion:
 
 
 class Detectors:
-    """`earliest_cut` is the first place at which any later suspicion could want a cut."""
+    """Holds both detectors' state for a growing text.
+
+    `earliest_cut` is the first place at which any later suspicion could want a cut.
+    """
 
     def __init__(self, text: str, impatient: bool) -> None:
         self._cycles = LoopWatch(has_looped=impatient)
         self._novelty = Novelty()
-        self._characters, self._copies = _AFTER_A_LOOP if impatient else _PATIENCE
+        self._characters, self._copies = _PATIENCE_AFTER_A_LOOP if impatient else _PATIENCE
         self.length = 0
         self.earliest_cut = 0
         self._add(text)
 
     def examine(self, text: str) -> Suspicion | None:
-        """`text` goes on from the text of the last call."""
+        """Return the suspicion about the text's end, if any. `text` goes on from the last one."""
         self._add(text[self.length :])
         (loop, cycle_start) = self._cycles.look()
         run = self._novelty.run
-        self.earliest_cut = start = min(cycle_start, run.start)
+        start = min(cycle_start, run.start)
+        self.earliest_cut = start
         if loop:  # It comes first, so that a cycle at the end of a dull table costs only itself.
             return Suspicion(loop.start, True, aligned(loop, text).start, loop.period)
         if len(text) - run.start >= max(self._characters, self._copies * run.variety):
@@ -55,7 +60,8 @@ class Detectors:
         self.length += len(piece)
 
 
-def _cut_in(run: Run, text: str) -> int:
+def _cut_in(run: StaleRun, text: str) -> int:
+    """Choose where to cut a run with no period: at a repeated sentence, or some way in."""
     latest = run.start + _GRACE
     if run.first_copy is not None and run.first_copy <= latest:
         return run.first_copy

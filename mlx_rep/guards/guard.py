@@ -50,6 +50,7 @@ class Guard:
         self.ends_inside_a_token = False
 
     def push(self, token: bytes) -> Cut | None:
+        """Add a token's bytes to the text. Returns the cut that it calls for, if any."""
         transcript = self.transcript
         piece = transcript.append(token)
         text = transcript.text
@@ -94,13 +95,12 @@ class Guard:
     def cut_at_limit(self) -> Cut:
         """Give up the tokens that a proof looked at past `max_tokens`."""
         keep = self._settings.max_tokens
-        cut = Cut(
-            keep, "token limit", self.transcript.text[self.transcript.offsets[keep] :], "length"
-        )
+        surplus = self.transcript.text[self.transcript.offsets[keep] :]
         self.transcript.truncate(keep)
-        return cut
+        return Cut(keep, "token limit", surplus, "length")
 
     def doubts(self, finish_reason: str | None) -> list[Doubt]:
+        """Return the finished text's doubts: its loops, its unproven repeats, and the limit."""
         text = self.transcript.text
         end = len(text)
         doubts = [replace(d, start=min(d.start, end), end=min(d.end, end)) for d in self._loops]
@@ -116,6 +116,7 @@ class Guard:
         return doubts
 
     def escape(self, loop: Suspicion) -> Cut:
+        """Cut a loop from the text as the policy says, and note a doubt about it."""
         transcript = self.transcript
         remedy = self._policy.remedy(loop, transcript.text)
         keep = transcript.tokens_for(max(remedy.place, self.stream.released))
@@ -132,13 +133,14 @@ class Guard:
             fate += ", and later runs of it were left out"
         message = (
             f"a loop of {len(cut.discarded):,} characters, {cut.discarded[:30]!r}..., was "
-            f"{fate}; if the repetition "
-            f"is real, raise --loop-horizon from {horizon} or use --on-loop off"
+            f"{fate}; if the repetition is real, raise --loop-horizon from {horizon} or use "
+            "--on-loop off"
         )
         self._loops.append(Doubt(LOOP, message, max(end - _SHOWN, 0), end))
         return cut
 
     def _rewind(self, keep: int, cause: str, filler: str = "") -> Cut:
+        """Shorten the text to `keep` tokens, or as near to that as released text allows."""
         transcript = self.transcript
         if keep >= len(transcript) or transcript.offsets[keep] < self.stream.released:
             keep = len(transcript) - 1  # Released text stays, so ban the completing token instead.
@@ -150,6 +152,7 @@ class Guard:
         return cut
 
     def _finish(self, length: int, cause: str, reason: str) -> Cut:
+        """End the text after `length` characters."""
         transcript = self.transcript
         cut = Cut(transcript.tokens_for(length), cause, transcript.text[length:], reason)
         transcript.truncate(cut.tokens)

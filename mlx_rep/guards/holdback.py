@@ -13,10 +13,12 @@ class HoldBack:
         self._safe = 0
 
     def allow(self, length: int) -> None:
+        """Mark the first `length` characters as safe from any cut."""
         offsets = self._transcript.offsets
         self._safe = min(length, offsets[min(self._limit, len(offsets) - 1)])
 
     def release(self, everything: bool = False) -> str:
+        """Return the safe text that hasn't been given out yet, or at the end `everything`."""
         text = self._transcript.text
         fresh = text[self.released : len(text) if everything else max(self._safe, 0)]
         self.released += len(fresh)
@@ -28,5 +30,6 @@ class HoldBack:
 
     @property
     def tokens_released(self) -> int:
+        """The count of tokens whose text has been given out in full."""
         count = self._transcript.tokens_for(self.released)
         return count - (self._transcript.offsets[count] > self.released)

@@ -19,7 +19,7 @@ class Field(NamedTuple):
 
 
 def fields_in(text: str) -> Iterator[Field]:
-    """In order. An empty list or object counts as a field too."""
+    """Yield a JSON text's fields in order. An empty list or object counts as one too."""
     path: list[str | int | None] = []  # A key, an index, or None while a key is awaited.
     before = ""
     for piece in _PIECE.finditer(text):

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 
 class Nesting(NamedTuple):
-    """A string counts as one more level."""
+    """How deep a place in a JSON text is. A string counts as one more level."""
 
     depth: int = 0
     in_string: bool = False
     is_escaped: bool = False
 
     def after(self, text: str) -> Nesting:
+        """Return the nesting once this text has followed."""
         depth, in_string, is_escaped = self
         for mark in text:
             if is_escaped or (in_string and mark == "\\"):
@@ -33,7 +34,10 @@ class WayOut(NamedTuple):
 
 
 def way_out(text: str, second_copy: int) -> WayOut:
-    """Out of the innermost string, array or object that holds the whole loop, between two items."""
+    """Find where to leave the innermost string, array or object that holds the whole loop.
+
+    An array or an object is left between two items.
+    """
     start = max(second_copy - 2, 0)  # A copy may begin just after its comma.
     states = [Nesting().after(text[:start])]
     for mark in text[start:]:

@@ -64,6 +64,7 @@ class LoopWatch:
         self.add(text)
 
     def add(self, text: str) -> None:
+        """Take in the next piece of the text."""
         text = self._digits + text
         self._digits = ""
         for piece in _PIECES.finditer(text):

@@ -13,7 +13,7 @@ from mlx_rep.guards.atoms import Atom, Splitter
 from mlx_rep.guards.numbers import Counters
 from mlx_rep.guards.views import COORDINATE
 
-_RECENT_WORDS = 64
+_RECENT_WORDS = 64  # Distinct words. One of these, said again, is stale wherever it stands.
 _BETWEEN_SLIPS = 400  # A runaway garbles something now and then, which is no recovery.
 _GROWTH = 8  # Words that a sentence may add to the one before it, and still be its copy.
 _SENTENCE_END = re.compile(r"\n|[.!?]\s|[。।]")
@@ -22,6 +22,8 @@ _LAST_DAYS = range(28, 32)
 
 
 class _Verdict(Enum):
+    """How new a word or a number is."""
+
     NEW = auto()
     SLIP = auto()  # An old word in a new place, or a number that wasn't foreseen.
     QUOTED = auto()  # It goes on as an earlier sentence did.
@@ -29,7 +31,7 @@ class _Verdict(Enum):
 
 
 @dataclass
-class Run:
+class StaleRun:
     """The stale end of the text. Places and lengths are in characters."""
 
     start: int
@@ -51,10 +53,10 @@ class _Sentence:
 
 
 class Novelty:
-    """Judges each word and number once, at a cost that doesn't grow with the text."""
+    """Follows the stale `run` at a growing text's end, at a cost that doesn't grow with it."""
 
     def __init__(self) -> None:
-        self.run = Run(0, 0)
+        self.run = StaleRun(0, 0)
         self._splitter = Splitter()
         self._counters = Counters()
         self._vocabulary: set[str] = set()
@@ -66,17 +68,19 @@ class Novelty:
         self._month_may_end = False
 
     def add(self, piece: str) -> None:
+        """Take in the next piece of the text, and judge each word and number that it completes."""
         for atom in self._splitter.add(piece):
             if end := _SENTENCE_END.search(atom.gap):
                 self._begin_sentence(atom.start - len(atom.gap) + end.end())
             self._record(self._judge(atom), atom.start + len(atom.text), len(atom.text))
 
     def _record(self, verdict: _Verdict, end: int, length: int) -> None:
+        """Lengthen the stale run by an atom that ends at `end`, or begin a new run after it."""
         run = self.run
         if verdict is _Verdict.SLIP and end - run.last_slip >= _BETWEEN_SLIPS:
             run.last_slip = end
         elif verdict in (_Verdict.SLIP, _Verdict.NEW):
-            self.run = Run(end, end)
+            self.run = StaleRun(end, end)
         elif verdict is _Verdict.QUOTED and not _was_in(run.quoted, self._sentence.whole):
             run.variety += length
 
@@ -107,7 +111,9 @@ class Novelty:
         sentence.whole = hash((sentence.whole, atom.text))
         # Rows of bare numbers may well recur.
         is_quoted = _was_in(self._beginnings, sentence.whole) and sentence.count
-        return _Verdict.STALE if all(foreseen) else _Verdict.QUOTED if is_quoted else _Verdict.SLIP
+        if all(foreseen):
+            return _Verdict.STALE
+        return _Verdict.QUOTED if is_quoted else _Verdict.SLIP
 
     def _judge_word(self, word: str, is_spelt: bool) -> _Verdict:
         sentence = self._sentence
@@ -130,7 +136,8 @@ class Novelty:
             return _Verdict.STALE
         if is_quoted or is_old:
             return _Verdict.QUOTED if is_quoted else _Verdict.SLIP
-        is_month, self._month_may_end = self._month_may_end, False  # In any language.
+        is_month = self._month_may_end  # A new word after the 28th to 31st, in any language.
+        self._month_may_end = False
         return _Verdict.STALE if is_month else _Verdict.NEW
 
     def _is_variant(self, word: str) -> bool:
@@ -143,7 +150,7 @@ class Novelty:
 
 
 def _was_in(seen: set, item: object) -> bool:
-    """Adds it, too."""
+    """Add an item to a set, and return whether it was there before."""
     size = len(seen)
     seen.add(item)
     return len(seen) == size

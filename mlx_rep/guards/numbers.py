@@ -6,10 +6,10 @@ from collections import deque
 
 from mlx_rep.guards.atoms import VALUES
 
-_LONGEST_ROW = 16
+_LONGEST_ROW = 16  # Numbers.
 _WRAPS = {0, 12, 24, 28, 29, 30, 31, 60}  # Of clocks and calendars.
-_MEMORY = 0.9
-_JITTER = 12
+_MEMORY = 0.9  # What a row length's record keeps of its weight at each number.
+_JITTER = 12  # In the model's own units, by which a looping box's corners wander.
 
 
 class Counters:
@@ -24,6 +24,7 @@ class Counters:
         self._box = [0.0] * 4
 
     def foresee(self, digits: str) -> bool:
+        """Take in a number, and return whether the earlier ones foretold it."""
         recent = self._recent
         records = self._records
         rows = range(1, _LONGEST_ROW + 1)

@@ -7,14 +7,17 @@ import regex
 from mlx_rep.guards.atoms import WORD
 from mlx_rep.result import Doubt
 
-_WORDS = 36
-_DISTINCT = 18
-_VERSE_LINE = 60
+_WORDS = 36  # In a row, which must recur to make a passage.
+_DISTINCT = 18  # Different words among them. Fewer are a table's rows or a refrain.
+_VERSE_LINE = 60  # Characters in a line of verse, at most, on average.
 _PIECE = regex.compile(rf"(?V1)</?[A-Za-z_|][^<>\s]*>|(?P<word>\d+|{WORD})")
 
 
 def repeated_passages(text: str) -> list[Doubt]:
-    """Rows and refrains are left out: they have few distinct words, or short lines."""
+    """Return a doubt for each long passage that the text has said before.
+
+    Rows and refrains are left out: they have few distinct words, or short lines.
+    """
     found = [piece for piece in _PIECE.finditer(text) if piece["word"]]
     words = [piece[0].casefold() for piece in found]
     first_seen: dict[int, int] = {}
@@ -36,7 +39,10 @@ def repeated_passages(text: str) -> list[Doubt]:
 
 
 def _is_verse(passage: str) -> bool:
-    """Wrapped prose can have short lines too, but most of them begin in lower case."""
+    """Whether a passage is made of short lines that each begin anew.
+
+    Wrapped prose can have short lines too, but most of them begin in lower case.
+    """
     lines = [line.strip() for line in passage.splitlines() if line.strip()]
     wrapped = sum(line[0].islower() for line in lines) > len(lines) / 2
     return len(lines) >= 3 and sum(map(len, lines)) < _VERSE_LINE * len(lines) and not wrapped

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class Phrases:
-    """Finds stop strings or banned strings at the end of a growing text."""
+    """Holds some phrases and all their beginnings, to look for at the end of a text."""
 
     def __init__(self, phrases: Iterable[str], *, any_case: bool) -> None:
         self._fold = str.casefold if any_case else str

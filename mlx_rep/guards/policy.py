@@ -13,14 +13,14 @@ from mlx_rep.settings import Settings
 
 # Backing out of a filler mostly cures it. After a second loop of words a model only invents.
 MAX_REWINDS = {"filler": 8, "words": 1}
-_FILLER_COPIES = 3
-_MAX_EXITS = 16
+_FILLER_COPIES = 3  # That a filler may still have once it has looped, as in an ellipsis.
+_MAX_EXITS = 16  # Loops that one JSON answer is led out of. The last closes all of it.
 _COMMA_TOKEN = 16  # Characters, at most, of the token that holds the comma before an item.
 # A short unit with no letter or digit, such as a dot leader. With a line break it is a table's row.
 _FILLER = re.compile(r"(?:[^\w\n]|_){1,8}|\s{1,8}")
 _ENDS_A_SENTENCE = re.compile(r"(?<=\w)[.!?…。]")
 _PIECES = re.compile(r"[^\W\d]+|[^\w\s]")
-_SAMPLE = 400
+_SAMPLE = 400  # Characters at the text's end by which a loop is known again.
 
 
 class Remedy(NamedTuple):
@@ -33,7 +33,10 @@ class Remedy(NamedTuple):
 
 
 class LoopPolicy:
-    """`context_end` is the count of tokens that fills the model's context, if that is known."""
+    """Holds the loops that were proven in one answer, and the rewinds that it has left.
+
+    `context_end` is the count of tokens that fills the model's context, if that is known.
+    """
 
     def __init__(self, settings: Settings, context_end: int | None) -> None:
         self._settings = settings
@@ -51,7 +54,10 @@ class LoopPolicy:
         return self._exits_left > 0
 
     def is_loop(self, suspicion: Suspicion, transcript: Transcript) -> bool:
-        """Honest repetition ends, so a repeat that reaches the horizon is a loop."""
+        """Whether a repeat is proven: by the horizon, the context's end, or an earlier one like it.
+
+        Honest repetition ends, so a repeat that reaches the horizon is a loop.
+        """
         if not suspicion.has_run_long or not self.may_leave_a_loop:
             return False
         start = transcript.tokens_for(suspicion.start)
@@ -63,6 +69,7 @@ class LoopPolicy:
         )
 
     def remedy(self, loop: Suspicion, text: str) -> Remedy:
+        """Decide where a proven loop is cut and whether the answer goes on, and spend a rewind."""
         self._proven.add(_likeness(loop, text))
         if self._settings.json_schema:
             return self._leave(loop, text)
@@ -80,7 +87,7 @@ class LoopPolicy:
         return Remedy(_after_punctuation(text, first_copy), kind, unit)
 
     def _leave(self, loop: Suspicion, text: str) -> Remedy:
-        """A cut would leave no JSON, so close what has looped; to stop, close everything."""
+        """Close the part of the JSON that has looped, or everything if the answer is to stop."""
         self._exits_left -= 1
         way = way_out(text, loop.second_copy)
         if self._settings.on_loop == "stop" or not self._exits_left:
@@ -88,7 +95,7 @@ class LoopPolicy:
         return Remedy(way.place, "schema", way_out=way)
 
     def earliest_cut(self, text: str, second_copy: int) -> int:
-        """How far before a second copy a remedy could reach."""
+        """Return the first place that a remedy could cut at, for this second copy."""
         if self._settings.json_schema:
             return second_copy - _COMMA_TOKEN
         if self._rewinds_left["filler"]:
@@ -98,7 +105,7 @@ class LoopPolicy:
         return second_copy
 
     def relapse(self, text: str) -> Remedy | None:
-        """A filler that has looped before gets only a few copies, in any spacing."""
+        """Return a remedy if a filler that has looped has too many copies again, in any spacing."""
         for unit, pattern in self._fillers.items():
             if found := pattern.search(text, max(len(text) - _SAMPLE, 0)):
                 return Remedy(_after_punctuation(text, found.start()), "filler", unit)
@@ -106,16 +113,15 @@ class LoopPolicy:
 
 
 def _after_punctuation(text: str, first_copy: int) -> int:
+    """Move a cut past a sentence's own full stop, which looks like a filler's first copy."""
     return first_copy + bool(_ENDS_A_SENTENCE.match(text, first_copy))
 
 
 def _too_many(unit: str) -> re.Pattern[str]:
-    """Matches a text's end."""
-    copy = (
-        unit
-        if unit.isspace()
-        else "".join(f" *{re.escape(mark)}" for mark in unit.replace(" ", ""))
-    )
+    """Return a pattern for too many copies of a filler at a text's end."""
+    copy = unit
+    if not unit.isspace():
+        copy = "".join(f" *{re.escape(mark)}" for mark in unit.replace(" ", ""))
     return re.compile(f"(?:{copy}){{{_FILLER_COPIES + 1},}}\\Z")
 
 

@@ -5,7 +5,7 @@ from codecs import getincrementaldecoder
 
 
 class Transcript:
-    """Whole characters only: the bytes of an unfinished one wait for the rest."""
+    """Holds the text and each token's place in it. An unfinished character waits for its rest."""
 
     def __init__(self) -> None:
         self.text = ""
@@ -17,6 +17,7 @@ class Transcript:
         return len(self.offsets) - 1
 
     def append(self, token: bytes) -> str:
+        """Add a token's bytes, and return the characters that they complete."""
         piece = self._decoder.decode(token)
         # With one reference left, CPython extends the string in place instead of copying it.
         text = self.text
@@ -28,6 +29,7 @@ class Transcript:
         return piece
 
     def truncate(self, count: int) -> None:
+        """Keep the first `count` tokens."""
         del self.offsets[count + 1 :], self._waiting[count + 1 :]
         self.text = self.text[: self.offsets[-1]]
         self._decoder.setstate((self._waiting[-1], 0))

@@ -31,7 +31,8 @@ _WORDS_BULLETS = str.maketrans("\uf0b7\uf0a7", "••")
 _LINK_SCHEMES = ("http://", "https://", "mailto:")
 _DEVICE = 10**6  # PDFium maps points to whole pixels, so it is given very many.
 _SMALLEST_TYPE = 1 / 700  # Of the page's longer side: about a point. Less can't be read.
-_SMALLER, _OFF_THE_LINE = 0.85, 0.1  # A superscript's size and shift, in its neighbour's size.
+_SMALLER = 0.85  # A superscript's size, at most, in its neighbour's size.
+_OFF_THE_LINE = 0.1  # Its least shift, in the same.
 _ROWS = 500  # A word's double is within this part of the page's height.
 _WORD_GAP = 0.6  # In the type's height. PDFium supplies a space for most narrower gaps.
 

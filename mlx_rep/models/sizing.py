@@ -9,7 +9,9 @@ from typing import Any
 from mlx.utils import tree_flatten
 from PIL import Image, ImageOps
 
-_SHORTEST_SIDE, _WIDEST_RATIO = 28, 190  # Common processors refuse or misread anything beyond.
+# Common processors refuse or misread a picture that is smaller, in pixels, or thinner.
+_SHORTEST_SIDE = 28
+_WIDEST_RATIO = 190
 _USUAL_PAGE = 2048
 _LARGEST_PAGE = 4096
 _VALUES_A_PIXEL = 3 * 2.5  # Some take each image twice, as a video, or add a small overview.

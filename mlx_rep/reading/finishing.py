@@ -14,6 +14,7 @@ from mlx_rep.result.elements import Box, Element
 
 
 def finished(decoded: Decoded, page: Page) -> Result:
+    """Return a checked page's result, with its Markdown, and its boxes turned back."""
     result = replace(decoded.result, passes=decoded.answer.runner.passes)
     elements = list(page.elements)
     doubts = [_with_a_box(doubt, elements) for doubt in page.doubts]

@@ -63,6 +63,7 @@ class Reader:
         self._decoder.prepare(Image.new("RGB", (512, 32)))
 
     def read(self, given: GivenPage) -> Task[Result]:
+        """Decode a page and check it. A blank page calls no model."""
         assert given.picture
         words = () if self._layer == "off" else given.words
         source = Source(given.picture, words, given.links)
@@ -75,6 +76,7 @@ class Reader:
         return replace(result, passes=result.passes + looks.passes, page_size=given.size)
 
     def _checked(self, decoded: Decoded, looks: SecondLooks) -> Task[Page]:
+        """Run the passes over a decoded page, in order."""
         page = decoded.page
         source = decoded.source
         uses_words = self._layer == "use" and bool(source.words)

@@ -13,12 +13,10 @@ DOUBTFUL = "doubtful"
 
 
 def redo_names(redo: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
-    names = (
-        [redo] if isinstance(redo, (str, os.PathLike)) or not isinstance(redo, Iterable) else redo
-    )
-    checked = Strings().check(
-        "redo", [os.fspath(n) if isinstance(n, os.PathLike) else n for n in names]
-    )
+    """Check `redo`, and return it as names of files, among which "doubtful" may be."""
+    given = redo if isinstance(redo, Iterable) and not isinstance(redo, str) else [redo]
+    names = [os.fspath(name) if isinstance(name, os.PathLike) else name for name in given]
+    checked = Strings().check("redo", names)
     if not checked:
         raise ValueError("redo must be 'doubtful', or name at least one file")
     return checked

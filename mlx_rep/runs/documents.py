@@ -25,7 +25,10 @@ def document_of(
     style: Style | None = None,
     passwords: Passwords | None = None,
 ) -> Document:
-    """`held` has, by the `id` of a page, each source that is no file."""
+    """Return the pages as a `Document` that draws their pictures from their sources.
+
+    `held` has, by the `id` of a page, each source that is no file.
+    """
 
     def picture(page: Result) -> Image.Image | None:
         source = (held or {}).get(id(page), page.source or "")

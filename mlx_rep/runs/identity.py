@@ -23,7 +23,7 @@ _CHANGES_NO_TEXT = ("trace", "field_confidence", "prefill_step_size", *group(SPE
 def identify(
     origin: Origin, prompt: Prompt | None, dpi: int | None, settings: Settings, **more: Any
 ) -> Identity:
-    """As much as is known before the model is loaded."""
+    """Describe a run as far as is known before the model is loaded, as a line's `run` does."""
     values = _values(settings)
     if more.get("task") == "read" and not were_set(settings, "max_tokens"):
         values["max_tokens"] = None
@@ -44,7 +44,7 @@ def difference(theirs: Identity, ours: Identity) -> str | None:
 
 
 def _as_before_it_existed(ours: Identity) -> Identity:
-    """What a line that doesn't name a setting was made with: what its command gives today."""
+    """Return, for each setting, the value to assume in a line that doesn't name it."""
     defaults = _values(Settings())
     if ours["on_loop"] == "stop" and not ours["loop_horizon"]:
         defaults["loop_horizon"] = 0  # The caption preset sets both.
@@ -54,12 +54,14 @@ def _as_before_it_existed(ours: Identity) -> Identity:
 
 
 def _values(settings: Settings) -> Identity:
+    """Return the settings that can change the text, as they come back from JSON."""
     values = {name: getattr(settings, name) for name in FIELDS if name not in _CHANGES_NO_TEXT}
     values["logit_bias"] = {str(token): str(bias) for token, bias in settings.logit_bias}
     return json.loads(json.dumps(values))
 
 
 def _located(name: str | None) -> str | None:
+    """Return a folder's absolute path, or a hub name as it is."""
     path = Path(name or "").expanduser()
     return str(path.resolve()) if name and path.exists() else name
 

@@ -29,6 +29,7 @@ class Ledger:
 
     @classmethod
     def read(cls, path: Path) -> Ledger:
+        """Load a results file without locking or changing it."""
         ledger = cls()
         try:
             for _, record in records.parse(path.read_bytes()):
@@ -39,7 +40,7 @@ class Ledger:
         return ledger
 
     def add(self, record: Record) -> bool:
-        """False if it is an error that would take the place of a finished result."""
+        """Make a line its page's current one. Returns False if a result stays over an error."""
         source = record["source"]
         page = record["page"]
         sha256 = record["sha256"]
@@ -54,6 +55,7 @@ class Ledger:
         return True
 
     def forget_other_versions(self, source: str, sha256: str | None) -> None:
+        """Drop a source's lines if they are of other content than this."""
         if self.has_other_version(source, sha256):
             del self._sources[source]
 
@@ -61,18 +63,23 @@ class Ledger:
         return source in self._sources and self._sources[source].sha256 != sha256
 
     def rename(self, source: str, new: str) -> None:
+        """Move a source's lines to a new path."""
         lines = [self.get(source, page) for page in self.pages(source)]
         del self._sources[source]
         for line in filter(None, lines):
             self.add(line | {"source": new})
 
     def give_a_number(self, source: str, page: int) -> None:
-        """For a HEIC of several pictures, of which older files have one, with no page."""
+        """Make a source's line with no page that of this page.
+
+        For a HEIC of several pictures, of which older files have one, with no page.
+        """
         line = self.get(source, None)
         if line and not line["error"]:
             self.add(line | {"page": page})
 
     def first(self, source: str) -> Record | None:
+        """Return the line of a source's first page, if it has any."""
         return next((self.get(source, page) for page in self.pages(source)), None)
 
     def sources(self) -> list[str]:
@@ -87,7 +94,7 @@ class Ledger:
         return json.loads(zlib.decompress(line)) if line else None
 
     def lines(self) -> Iterator[bytes]:
-        """In the order of sources and pages."""
+        """Yield the current lines as JSON, in the order of sources and pages."""
         for source in self.sources():
             yield from (zlib.decompress(self._sources[source].lines[p]) for p in self.pages(source))
 

@@ -29,7 +29,9 @@ class Reading(NamedTuple):
 
 
 class OwnFiles:
-    """A file that we wrote is replaced only by a reading of the same source that is as whole.
+    """Writes files, and holds a register of them by which to refuse a harmful replacement.
+
+    A file that we wrote is replaced only by a reading of the same source that is as whole.
 
     `register` has a line for each file written: its digest, so that an edited one is no longer
     ours, and what it was made from. Earlier releases wrote the digest alone.
@@ -45,6 +47,7 @@ class OwnFiles:
                 self._written.setdefault(digest, []).extend([json.loads(facts)] if facts else [])
 
     def is_ours(self, path: Path) -> bool:
+        """Whether the file is just as we wrote it."""
         return path.is_file() and _digest(path.name, path.read_bytes()) in self._written
 
     def holds(self, path: Path, source: str) -> bool:
@@ -53,7 +56,7 @@ class OwnFiles:
         return bool(facts and is_same_file(facts["source"], source))
 
     def check(self, path: Path, reading: Reading, pages: Collection[int | None] = ()) -> None:
-        """Raise what can be known before a reading of these `pages` is made."""
+        """Raise FileExistsError if a reading of these `pages` could never replace the file."""
         if self._overwrite or not os.path.lexists(path):
             return
         if not self.is_ours(path):
@@ -68,7 +71,7 @@ class OwnFiles:
             raise _refusal(path, f"has page {lost[0]}, which this run leaves out")
 
     def write(self, files: Mapping[Path, bytes], reading: Reading) -> None:
-        """All of these files, or none."""
+        """Write all of these files, or raise FileExistsError and write none."""
         changed = [p for p, data in files.items() if not p.is_file() or p.read_bytes() != data]
         for path in changed:
             self.check(path, reading, [page.page for page in reading.pages])
@@ -81,6 +84,7 @@ class OwnFiles:
                 replace_file(path, data)
 
     def _check_is_as_whole(self, path: Path, data: bytes, reading: Reading) -> None:
+        """Raise FileExistsError if the file has more of any page than this reading."""
         facts = self._facts(path)
         if not facts:
             old, new = (set(re.findall(rb"\w+", text)) for text in (path.read_bytes(), data))
@@ -100,9 +104,10 @@ class OwnFiles:
                 raise _refusal(path, f"has more of page {number or 1} than this reading")
 
     def _facts(self, path: Path) -> dict[str, Any] | None:
-        known = (
-            self._written.get(_digest(path.name, path.read_bytes()), []) if path.is_file() else []
-        )
+        """Return what the register says that the file was made from, if it says."""
+        if not path.is_file():
+            return None
+        known = self._written.get(_digest(path.name, path.read_bytes()), [])
         here = [facts for facts in known if folded(facts["path"]) == folded(self._relative(path))]
         return (here or known)[-1] if known else None
 
@@ -110,6 +115,7 @@ class OwnFiles:
         return os.path.relpath(path, self._register.parent)
 
     def _note(self, path: Path, data: bytes, reading: Reading) -> None:
+        """Add a file to the register. This comes before writing it, in case of a crash."""
         pages = [[page.page, *Wholeness.of(page)] for page in reading.pages]
         facts = {
             "path": self._relative(path),
@@ -125,7 +131,7 @@ class OwnFiles:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """In one step, so that a crash leaves the old file or the new."""
+    """Write a file in one step, so that a crash leaves the old one or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{_digest(path.name, data)}.new")
     draft.write_bytes(data)
@@ -133,7 +139,9 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def distinct_names(wanted: Mapping[str, Path], suffix: str, files: OwnFiles) -> dict[str, Path]:
-    """`a.png` gives `a.txt`; beside `a.jpg`, `a.png.txt`; and beside another `a.png`, a number.
+    """Return a different file name for each source.
+
+    `a.png` gives `a.txt`; beside `a.jpg`, `a.png.txt`; and beside another `a.png`, a number.
 
     A source keeps the name that it has, so that no old file is left beside a new one.
     """

@@ -44,6 +44,7 @@ class RunConfig:
     passwords: Passwords | None = None
 
     def identity(self, origin: Origin) -> Identity:
+        """Describe all in this run that decides a result, for the `run` of its lines."""
         more: dict[str, Any] = {}
         if self.reading:
             more = {"task": "read", **vars(self.reading)}
@@ -85,22 +86,21 @@ class PageWorker:
     def finished(
         self, pages: Iterable[Page], one_at_a_time: bool = False
     ) -> Iterator[tuple[int, Result]]:
-        """Each page's number in `pages` and its result, as they come."""
+        """Yield each page's number in `pages` and its result, as they come."""
         rows = 1 if one_at_a_time and not self.config.settings.batch_size else self._rows
         for number, page, result in run_each(self.model.network, self._task, pages, rows):
             yield number, replace(result, source=page.source, page=page.number)
 
     def results(self, images: Images) -> Iterator[Result]:
-        """In order, lazily, and with nothing saved."""
+        """Yield a result for each page of these inputs: in order, lazily, and unsaved."""
         sources = as_sources(images)
         wants_text = bool(self._reader)
+        config = self.config
         files = (file for given in sources for file in expand(given))
         pages = (
-            p
-            for f in files
-            for p in pages_of(
-                f, self.config.ranges, self.resolution, wants_text, self.config.passwords
-            )
+            page
+            for file in files
+            for page in pages_of(file, config.ranges, self.resolution, wants_text, config.passwords)
         )
         # An iterator's next image may not exist until the last one has been answered.
         for result in in_order(self.finished(pages, isinstance(sources, Iterator))):
@@ -112,14 +112,14 @@ class PageWorker:
         if not page.picture:
             return Result(error=page.error)
         if self._reader:
-            return (
-                yield from self._reader.read(replace(page, picture=self._page_sized(page.picture)))
-            )
-        yield (answer := ask(self._request.afresh(), self.config.prompt or "", page.picture))
+            page = replace(page, picture=self._page_sized(page.picture))
+            return (yield from self._reader.read(page))
+        answer = ask(self._request.afresh(), self.config.prompt or "", page.picture)
+        yield answer
         return answer.result()
 
     def _page_sized(self, picture: Image.Image) -> Image.Image:
-        """A photo gets the size that a PDF's page is drawn at, unless the caller has set one."""
+        """Shrink a photo to the size that a PDF's page is drawn at, unless the caller set one."""
         if self._keeps_size:
             return picture
         # PDFium rounds a side up, and its picture is better left as it is.

@@ -10,8 +10,8 @@ from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.runs import records
 from mlx_rep.runs.identity import Identity
 from mlx_rep.runs.ledger import Ledger
-from mlx_rep.runs.planning import Survey
 from mlx_rep.runs.records import Record
+from mlx_rep.runs.survey import Survey
 
 
 class Job(NamedTuple):
@@ -53,6 +53,7 @@ class Plan:
         self._by_content: dict[tuple[str | None, int | None], Job] = {}
 
     def add(self, source: str, now: Survey) -> None:
+        """Add a file's pages as it is `now`, each to be read or to be kept."""
         ledger = self._ledger
         earlier = [ledger.get(source, page) for page in ledger.pages(source)]
         is_read = any(record and not record["error"] for record in earlier)
@@ -92,6 +93,7 @@ class Plan:
         self.to_do = to_do
 
     def _jobs(self, source: str, now: Survey) -> list[Job]:
+        """Return a job for each wanted page of a file, and note if the file has others."""
         try:
             pages = now.pages(self._ranges)
         except ValueError as error:
@@ -111,6 +113,7 @@ class Plan:
             self._by_content.setdefault((job.sha256, job.page), job)
 
     def _is_wanted(self, record: Record | None, has_changed: bool) -> bool:
+        """Whether a page with this earlier line is to be read."""
         if not self._redo:
             return not record or bool(record["error"]) or has_changed
         if not record:

@@ -10,7 +10,7 @@ _LAUNCHED = ("MLX_RANK", "OMPI_COMM_WORLD_RANK")
 
 
 class Ranks:
-    """Outside a launcher, a group of one."""
+    """Holds this process's rank and the size of its group, which is one outside a launcher."""
 
     def __init__(self) -> None:
         launched = any(name in os.environ for name in _LAUNCHED)

@@ -28,6 +28,7 @@ _REQUIRED = {**_FROM_RESULT, "sha256": (str, _NOTHING), "run": (dict,)}
 
 
 def make(result: Result, sha256: str | None, run: Identity, file: Record | None = None) -> Record:
+    """Return a result's line. `file` has the input's count of pages and its stamp."""
     return {
         "format": FORMAT,
         **{name: getattr(result, name) for name in _FROM_RESULT},
@@ -40,6 +41,7 @@ def make(result: Result, sha256: str | None, run: Identity, file: Record | None 
 
 
 def _of_a_reading(result: Result) -> Record:
+    """Return the keys that only `read` gives. Elements leave out their default fields."""
     if result.elements is None:
         return {}
     blank = Element("")
@@ -51,7 +53,7 @@ def _of_a_reading(result: Result) -> Record:
 
 
 def as_result(record: Record, as_a_reading: bool = False) -> Result:
-    """It has no tokens, which a line doesn't keep.
+    """Turn a line back into a result, which has no tokens, since a line keeps none.
 
     A line of `read` with no elements is parsed from its text. With `as_a_reading`, so is any.
     """
@@ -74,16 +76,17 @@ def _elements(record: Record) -> list[Element]:
 
 
 def first_run(record: Record) -> Identity:
-    """A redone line also names the run that it replaced."""
+    """Return the run that first read the page, even if the line has been redone since."""
     return record.get("first_run") or record["run"]
 
 
 def is_doubtful(record: Record) -> bool:
+    """Whether a line has an error or a doubt that no person has looked at."""
     return "review" not in record and bool(record["error"] or _doubts(record))
 
 
 def open_doubts(record: Record) -> list[Doubt]:
-    """Its doubts, unless a person has looked at it."""
+    """Return a line's doubts, or none if a person has looked at it."""
     return [] if "review" in record else _doubts(record)
 
 
@@ -92,7 +95,7 @@ def is_of_a_reading(record: Record) -> bool:
 
 
 def text_of(record: Record) -> str:
-    """A reading's Markdown, and any other answer as it is."""
+    """Return a reading's Markdown, or any other answer as it is."""
     markdown = record.get("markdown") if "elements" in record else None
     if markdown is None and is_of_a_reading(record):
         markdown = as_result(record, as_a_reading=True).markdown
@@ -100,7 +103,7 @@ def text_of(record: Record) -> str:
 
 
 def fields_of(record: Record) -> Any:
-    """The value of an answer under a schema. None for any other, and for one that is broken."""
+    """Return the value of an answer under a schema, or None for any other or a broken one."""
     try:
         return json.loads(record["text"]) if record["run"]["settings"].get("json_schema") else None
     except ValueError:
@@ -114,19 +117,19 @@ def was_redone(record: Record, run: Identity) -> bool:
 
 
 def replacing(old: Record, new: Record) -> Record:
-    """The new line, in which the old answer stays."""
+    """Return the new line, with the old answer among its `other_answers`."""
     others = [*old.get("other_answers", ()), *([] if old["error"] else [_answer_of(old)])]
     return new | {"first_run": first_run(old)} | ({"other_answers": others} if others else {})
 
 
-def outlasting(old: Record, new: Record) -> Record:
-    """The old line, with a note of the new answer that was less whole."""
+def keeping_the_old(old: Record, new: Record) -> Record:
+    """Return the old line, with a note of the new answer that was less whole."""
     tried = _answer_of(new) | {"was_less": True}
     return old | {"other_answers": [*old.get("other_answers", ()), tried]}
 
 
 def for_a_copy(twin: Record, source: str, file: Record | None) -> Record:
-    """The line for a file with the very same bytes."""
+    """Return the line for a file that has the very same bytes as its twin's."""
     line = {name: value for name, value in twin.items() if name not in ("other_answers", "file")}
     return line | {"source": source} | ({"file": file} if file else {})
 
@@ -137,7 +140,7 @@ def _answer_of(record: Record) -> Record:
 
 
 def parse(data: bytes) -> Iterator[tuple[int, Record]]:
-    """Each line with its number. A last line that a crash tore is left out."""
+    """Yield each line's number and record. A last line that a crash tore is left out."""
     lines = decode(data.rstrip(b"\0") if data.startswith(b"{") else data).split("\n")
     filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
     for number, line in filled:
@@ -155,6 +158,7 @@ def parse(data: bytes) -> Iterator[tuple[int, Record]]:
 
 
 def _fault(record: Any) -> str | None:
+    """Say what is wrong with a line, if anything is."""
     try:
         if record["format"] > FORMAT:
             return f"has format {record['format']}, which needs a newer mlx_rep"

@@ -32,7 +32,9 @@ _open_files: WeakValueDictionary[tuple[int, Path], ResultsFile] = WeakValueDicti
 
 
 class ResultsFile:
-    """Lines are only appended. Tidying writes a new file and renames it over the old one.
+    """Holds a results file open and locked, and its current lines in `ledger`.
+
+    Lines are only appended. Tidying writes a new file and renames it over the old one.
 
     The lock is on the file itself, so the system frees it however the process ends. Every line is
     also in `ledger`, from which the file is made whole if another program replaces it.
@@ -68,12 +70,13 @@ class ResultsFile:
         self._file.close()
 
     def give_way(self) -> None:
+        """Close the file for a later run of this thread. Any further write is an error."""
         self._was_taken_over = True
         self.close()
 
     @property
     def runs(self) -> list[Identity]:
-        """Those that began the file's lines."""
+        """The distinct runs that began the file's lines."""
         return [run for _, run in self._runs]
 
     def require(self, run: Identity) -> None:
@@ -83,7 +86,7 @@ class ResultsFile:
                 raise self._refusal(f"line {number} was made with {differing}")
 
     def append(self, record: Record) -> bool:
-        """False if a finished result stays in its place."""
+        """Save a line. Returns False, and doesn't, for an error over a finished result."""
         if not self.ledger.add(record):
             return False
         self._written.add((record["source"], record["page"]))
@@ -105,12 +108,16 @@ class ResultsFile:
             self._rewrite()
 
     def _is_untouched(self) -> bool:
+        """Whether the file at our path is the one that we last wrote, unchanged."""
         if self._was_taken_over:
             raise ValueError(f"{self._name} has been taken over by a later run")
         return self._path.exists() and _stamp(self._path.stat()) == self._stamp
 
     def _follow(self) -> None:
-        """Editors and sync clients rename a new file over the old, or write into it."""
+        """If another program has changed the file, merge its lines with ours and write it anew.
+
+        Editors and sync clients rename a new file over the old, or write into it.
+        """
         while not self._is_untouched():
             self._file.close()
             try:
@@ -126,7 +133,10 @@ class ResultsFile:
                 ) from error
 
     def _merge(self, theirs: Record) -> None:
-        """Their line may have been corrected by hand, so it wins unless ours is a newer reading."""
+        """Take in a line of the changed file.
+
+        Their line may have been corrected by hand, so it wins unless ours is a newer reading.
+        """
         key = theirs["source"], theirs["page"]
         ours = self.ledger.get(*key) if key in self._written else None
         is_stale = self.ledger.has_other_version(theirs["source"], theirs["sha256"])
@@ -134,6 +144,7 @@ class ResultsFile:
             self.ledger.add(theirs)
 
     def _rescue(self) -> str:
+        """Save the ledger in a new file, and return its path."""
         folder = self._path.parent if os.access(self._path.parent, os.W_OK) else None
         with tempfile.NamedTemporaryFile(
             prefix=f"{self._path.stem}-rescued-", suffix=".jsonl", dir=folder, delete=False
@@ -165,6 +176,7 @@ class ResultsFile:
         self._stamp = stamp
 
     def _lock(self, path: Path) -> FileIO:
+        """Open a file for appending and lock it, or raise if another run has it."""
         file = FileIO(path, "a+")
         try:
             self._lock_if_possible(file)
@@ -205,7 +217,7 @@ def _stamp(status: os.stat_result) -> tuple[int, int, int]:
 
 
 def _append(file: FileIO, lines: Iterable[bytes]) -> None:
-    """All of them, on the disk, or none."""
+    """Write all the lines through to the disk, or else leave the file as it was."""
     size = file.seek(0, os.SEEK_END)
     try:
         for data in lines:
@@ -218,7 +230,10 @@ def _append(file: FileIO, lines: Iterable[bytes]) -> None:
 
 
 def _sync(file: FileIO) -> None:
-    """On a Mac, `fsync` leaves the data in the drive's own cache. Some volumes offer no more."""
+    """Wait until the file is on the disk.
+
+    On a Mac, `fsync` leaves the data in the drive's own cache. Some volumes offer no more.
+    """
     try:
         fcntl.fcntl(file, fcntl.F_FULLFSYNC)  # type: ignore[attr-defined, unused-ignore]
     except (AttributeError, OSError):

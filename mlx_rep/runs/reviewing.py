@@ -17,11 +17,12 @@ from mlx_rep.runs.records import Record
 
 
 def accepted(record: Record) -> Record:
+    """Return the line marked as looked at."""
     return record | {"review": record.get("review", "accepted")}
 
 
 def corrected(record: Record, text: str) -> Record:
-    """With this text in place of its own, which stays in the line. For a reading it is Markdown."""
+    """Return the line with this text, which for a reading is Markdown. The old text stays in it."""
     if schema := record["run"]["settings"].get("json_schema"):
         try:
             jsonschema.validate(json.loads(text), json.loads(schema))
@@ -42,12 +43,11 @@ def with_fields(record: Record, changes: Mapping[str, str]) -> str:
         answer = json.loads(record["text"])
     except ValueError:
         raise ValueError("its answer is not JSON, so give the whole of it with --text") from None
+    schema = record["run"]["settings"].get("json_schema") or ""
     for name, text in changes.items():
         *path, last = name.split(".")
         holder = _follow(answer, path, name)
-        if last not in holder and f'"{last}"' not in (
-            record["run"]["settings"].get("json_schema") or ""
-        ):
+        if last not in holder and f'"{last}"' not in schema:
             raise ValueError(f"its answer has no field {name!r}")
         holder[last] = text if isinstance(holder.get(last), str) else _value(text)
     return json.dumps(answer, ensure_ascii=False)

@@ -20,12 +20,12 @@ from mlx_rep.runs.choosing import DOUBTFUL, named, redo_names
 from mlx_rep.runs.ledger import Ledger
 from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.runs.plan import Job, Plan, Redo
-from mlx_rep.runs.planning import files_in, survey
 from mlx_rep.runs.ranks import Ranks
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.results_file import ResultsFile
 from mlx_rep.runs.skipped import Skipped
 from mlx_rep.runs.spellings import earlier_spellings
+from mlx_rep.runs.survey import files_in, survey
 from mlx_rep.runs.wholeness import Wholeness, is_less
 from mlx_rep.settings import were_set
 
@@ -38,7 +38,9 @@ class Outcome(NamedTuple):
 
 
 class Run:
-    """It checks all that it can at once, so that a mistake shows before a model is loaded.
+    """Holds a run's sources, its results file and its plan.
+
+    It checks all that it can at once, so that a mistake shows before a model is loaded.
 
     `sources` has, for each file's name in the results, its path as it was given this time.
     """
@@ -74,6 +76,7 @@ class Run:
             self._file.close()
 
     def make_plan(self, worker: PageWorker) -> None:
+        """Decide which pages are to be read, and tell the other ranks."""
         with self._closed_on_error():
             self._identity |= fingerprint(worker.model.network)
             self._require_same_run()
@@ -90,7 +93,10 @@ class Run:
     def outcomes(
         self, worker: PageWorker, on_finished: Callable[[Result], object]
     ) -> Iterator[Outcome]:
-        """Every page in order, earlier ones included. Each is saved as soon as it is finished."""
+        """Carry out the plan. Yields every page in order, earlier ones included.
+
+        Each new one is saved, and given to `on_finished`, as soon as it is finished.
+        """
         plan = self.plan
         with closing(self):
             to_do = {place for place, _ in plan.to_do}
@@ -113,7 +119,7 @@ class Run:
                 self._file.tidy()
 
     def results(self, worker: PageWorker) -> Iterator[Result]:
-        """For Python, where a failure is a warning."""
+        """Plan and carry out the run for a Python caller, to whom a failure is a warning."""
 
         def warn(result: Result) -> None:
             if result.error:
@@ -131,7 +137,10 @@ class Run:
             raise
 
     def _as_the_results_spell(self, given: list[str]) -> dict[str, str]:
-        """A spelling that no longer leads to its file gives way to the new one."""
+        """Return the given paths, each under the name that the results file has for it.
+
+        A spelling that no longer leads to its file gives way to the new one.
+        """
         spellings = earlier_spellings(self._ledger.sources(), given)
         for path, earlier in list(spellings.items()):
             if not os.path.lexists(earlier):
@@ -140,12 +149,13 @@ class Run:
         return {spellings.get(path, path): path for path in given}
 
     def _chosen(self, names: tuple[str, ...]) -> Redo:
+        """Turn the names of a redo into the sources that they stand for."""
         files = [name for name in names if name != DOUBTFUL and self.is_leading]
         known = [source for source in self.sources if self._ledger.first(source)]
         return Redo(DOUBTFUL in names, named(known, files))
 
     def _as_it_was_begun(self, config: RunConfig) -> RunConfig:
-        """A run whose prompt didn't have its schema goes on without it."""
+        """Return the config, with no schema in the prompt if the run was begun with none."""
         runs = self._file.runs if self._file and not self._redo else []
         lacks_it = any(
             run["settings"].get("json_schema") and not run["settings"].get("schema_in_prompt")
@@ -162,6 +172,7 @@ class Run:
     def _finished(
         self, worker: PageWorker, on_finished: Callable[[Result], object]
     ) -> Iterator[tuple[int, Outcome]]:
+        """Read this rank's share, and on rank 0 save and yield every rank's, with their numbers."""
         rank = self._ranks.rank
         size = self._ranks.size
         mine = [job for _, job in self.plan.to_do[rank::size]]
@@ -188,7 +199,7 @@ class Run:
             if is_less(outcome.result, Wholeness.of(old.result)):
                 message = f"{source} came out empty or cut, so its earlier result is kept"
                 warnings.warn(message, stacklevel=2)
-                outcome = Outcome(old.result, records.outlasting(earlier, record))
+                outcome = Outcome(old.result, records.keeping_the_old(earlier, record))
             else:
                 outcome = Outcome(outcome.result, records.replacing(earlier, record))
         elif earlier:
@@ -200,11 +211,15 @@ class Run:
         return self._as_outcome(kept) if kept else outcome
 
     def _copied(self, twin: Outcome, job: Job) -> Outcome:
+        """Save a twin's outcome as that of its copy."""
         record = records.for_a_copy(twin.record, job.source, job.file)
         return self._saved(Outcome(replace(twin.result, source=job.source), record))
 
     def _kept(self, job: Job) -> Outcome:
-        """A page that no run has read is marked in its place, and not saved."""
+        """Return the earlier outcome of a page that this run doesn't read.
+
+        A page that no run has read is marked in its place, and not saved.
+        """
         if record := self._ledger.get(job.source, job.page):
             return self._as_outcome(record)
         unread = Result(source=job.source, page=job.page, error=job.error)

@@ -25,10 +25,14 @@ class Skipped:
         self._accepted = set(stored.get("accepted", ()))
 
     def to_review(self) -> dict[str, str]:
+        """Return the reasons of the files that haven't been accepted."""
         return {path: why for path, why in self.reasons.items() if path not in self._accepted}
 
     def update(self, passed_over: Iterable[Path], sources: Sequence[str]) -> None:
-        """Hidden files, and the sidecars of the pictures that were read, are no one's loss."""
+        """Note the files that a run passed over, and forget those that are gone.
+
+        Hidden files, and the sidecars of the pictures that were read, are no one's loss.
+        """
         owners = {*sources, *(str(Path(source).with_suffix("")) for source in sources)}
         reasons = {path: why for path, why in self.reasons.items() if os.path.lexists(path)}
         for path in (Path(os.path.abspath(path)) for path in passed_over):
@@ -40,6 +44,7 @@ class Skipped:
             self._save(reasons)
 
     def accept(self, paths: Iterable[str]) -> None:
+        """Take these files out of the review."""
         if new := set(paths) & self.reasons.keys():
             self._accepted |= new
             self._save(self.reasons)

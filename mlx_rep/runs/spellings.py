@@ -9,19 +9,24 @@ from pathlib import Path
 
 
 def folded(path: str | os.PathLike[str]) -> str:
-    """A Mac's disk tells neither cases nor forms of accents apart."""
+    """Return a path in one case and one form of accents, which a Mac's disk doesn't tell apart."""
     return unicodedata.normalize("NFC", os.fspath(path)).casefold()
 
 
 def canonical(path: str) -> str:
-    """The same for every spelling. A link to a file keeps its name, and is a file apart."""
+    """Return one text for every spelling of a path. A link to a file stays a file apart."""
     return folded(Path(os.path.realpath(Path(path).parent), Path(path).name))
 
 
 def is_same_file(earlier: str, now: str) -> bool:
-    """On a disk that tells cases apart, two files that both exist may differ by no more."""
-    if earlier == now or canonical(earlier) != canonical(now):
-        return earlier == now
+    """Whether two paths are spellings of one file.
+
+    On a disk that tells cases apart, two files that both exist may differ by no more.
+    """
+    if earlier == now:
+        return True
+    if canonical(earlier) != canonical(now):
+        return False
     try:
         return os.path.samestat(os.lstat(earlier), os.lstat(now))
     except OSError:

@@ -10,7 +10,10 @@ _UNREAD, _EMPTY, _CUT, _WHOLE = range(4)
 
 
 class Wholeness(NamedTuple):
-    """Larger is more. `tokens` counts only for an answer that was cut while it said new things."""
+    """How much of its page a result holds.
+
+    Larger is more. `tokens` counts only for an answer that was cut while it said new things.
+    """
 
     rank: int = _UNREAD
     tokens: int = 0
@@ -31,7 +34,10 @@ class Wholeness(NamedTuple):
 
 
 def is_less(new: Result, old: Wholeness) -> bool:
-    """An answer that a loop ended is compared by all that it kept."""
+    """Whether a new result holds less of its page than the old one.
+
+    An answer that a loop ended is compared by all that it kept.
+    """
     own = Wholeness.of(new)
     if own.rank == old.rank == _CUT and not own.tokens:
         return new.generation_tokens < old.tokens

@@ -22,6 +22,7 @@ _SECONDS_TO_END = 3  # For the last replies to reach their clients.
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open the server's socket, or raise a ValueError that says why not."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=2048)

@@ -13,14 +13,20 @@ from mlx_rep.server.errors import ApiError
 
 
 class Access(NamedTuple):
-    """`hosts` are more names for this machine, and `origins` the web pages that may call it."""
+    """The rules for who may call the server.
+
+    `hosts` are more names for this machine, and `origins` the web pages that may call it.
+    """
 
     api_key: str | None = None
     hosts: tuple[str, ...] = ()
     origins: tuple[str, ...] = ()
 
     def check_sender(self, headers: Mapping[str, str]) -> None:
-        """A browser names a foreign page in `Origin`, or in `Host` if its name was rebound."""
+        """Raise a 403 for a request that a foreign web page may have made.
+
+        A browser names a foreign page in `Origin`, or in `Host` if its name was rebound.
+        """
         origin = headers.get("origin")
         if origin is not None and origin not in self.origins:
             raise ApiError(
@@ -30,6 +36,7 @@ class Access(NamedTuple):
             raise ApiError(403, "the Host header is not a name of this server; see --allow-host")
 
     def check_key(self, headers: Mapping[str, str]) -> None:
+        """Raise a 401 if there is a key, and the request doesn't have it."""
         scheme, _, given = headers.get("authorization", "").partition(" ")
         is_right = hmac.compare_digest(given.strip().encode(), (self.api_key or "").encode())
         if self.api_key and not (scheme.lower() == "bearer" and is_right):

@@ -31,6 +31,8 @@ _HUNG_UP = 499  # nginx's status for it.
 def make_app(
     worker: Worker, name: str, defaults: Settings, access: Access, log: Callable[[str], None]
 ) -> FastAPI:
+    """Build the routes, which hand each request to `worker`. `name` is the model's."""
+
     async def check_sender(request: Request) -> None:
         access.check_sender(request.headers)
 
@@ -77,6 +79,7 @@ def _json(value: Any, status: int = 200, headers: dict[str, str] | None = None) 
 
 
 async def _body(request: Request) -> bytearray:
+    """Read a request's body, and stop as soon as it is over the limit."""
     data = bytearray()
     try:
         async for piece in request.stream():
@@ -103,6 +106,7 @@ class _Exchange:
         self._began = time.perf_counter()
 
     async def respond(self, request: Request) -> Response:
+        """Queue the request, and return its whole reply, or a stream once it has begun."""
         self._worker.add(self._ticket)
         # The server reports the end of a connection once, after the reply or when the client goes.
         self._watcher = asyncio.create_task(self._watch(request))
@@ -115,10 +119,12 @@ class _Exchange:
         return StreamingResponse(self._stream(), media_type="text/event-stream")
 
     def _receive(self, item: Event) -> None:
+        """Pass an event from the worker's thread to this request's queue."""
         with suppress(RuntimeError):  # The loop has closed, since the server is stopping.
             self._loop.call_soon_threadsafe(self._events.put_nowait, item)
 
     async def _watch(self, request: Request) -> None:
+        """Free the request's row when its connection ends."""
         while (await request.receive())["type"] != "http.disconnect":
             pass
         self._worker.cancel(self._ticket)

@@ -8,7 +8,7 @@ _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit
 
 
 class ApiError(Exception):
-    """`param` is the field of the request that is at fault."""
+    """A refusal or a failure, with its HTTP status. `param` is the field that is at fault."""
 
     def __init__(self, status: int, message: str, param: str | None = None) -> None:
         super().__init__(message)

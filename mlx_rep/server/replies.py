@@ -49,7 +49,10 @@ def event(value: object) -> str:
 
 
 def _ending(result: Result, warnings: list[str]) -> dict[str, Any]:
-    """Clients know no third reason, so a loop that had to be cut is "length"."""
+    """Return the keys that say how a choice ended.
+
+    Clients know no third reason, so a loop that had to be cut is "length".
+    """
     reason = "stop" if result.finish_reason == "stop" else "length"
     return {"finish_reason": reason, "doubts": result.doubts, "warnings": warnings}
 

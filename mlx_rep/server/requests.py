@@ -54,6 +54,7 @@ class Question:
     streams_usage: bool
 
     def messages(self) -> list[Message]:
+        """Open the pictures, and return the turns as the engine takes them."""
         pictures = _unpacked([p for _, parts in self.turns for p in parts if isinstance(p, bytes)])
         messages = [
             Message(role, [part if isinstance(part, str) else next(pictures) for part in parts])
@@ -65,6 +66,7 @@ class Question:
 
 
 def parse(data: bytes | bytearray, defaults: Settings) -> Question:
+    """Check a request's body, or raise a 400 that names the field at fault."""
     try:
         body = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -75,9 +77,7 @@ def parse(data: bytes | bytearray, defaults: Settings) -> Question:
     streams = body.pop("stream", False)
     _require(isinstance(streams, bool), "stream", "stream must be true or false")
     options = body.pop("stream_options", {})
-    is_known = isinstance(options, dict) and not any(
-        v for k, v in options.items() if k != "include_usage"
-    )
+    is_known = isinstance(options, dict) and set(filter(options.get, options)) <= {"include_usage"}
     _require(is_known, "stream_options", "stream_options takes only include_usage")
     predicted = _predicted(body.pop("prediction")) if "prediction" in body else None
     has_two = "system" in body and turns[0][0] == "system"
@@ -97,6 +97,7 @@ def _require(condition: object, param: str | None, message: str) -> None:
 
 
 def _settings(body: dict[str, Any], defaults: Settings) -> Settings:
+    """Return the defaults, overridden by the request's fields. Each must be one that we honour."""
     fields: dict[str, Any] = {}
     for given, value in body.items():
         if given in _WITHOUT_EFFECT or value in _ONLY_AT.get(given, ()):
@@ -196,7 +197,7 @@ def _part(part: Any, where: str) -> str | bytes:
 
 
 def _picture_bytes(url: str, where: str) -> bytes:
-    """Nothing is ever opened or fetched for a client."""
+    """Decode a data: URL. Nothing is ever opened or fetched for a client."""
     header = _DATA_URL.match(url)
     if not header:
         raise ApiError(
@@ -209,6 +210,7 @@ def _picture_bytes(url: str, where: str) -> bytes:
 
 
 def _unpacked(files: list[bytes]) -> Iterator[Image.Image]:
+    """Open a request's pictures in turn, within one limit of pixels for them all."""
     pixels = 0
     for number, data in enumerate(files, 1):
         with reading(f"picture {number}"):

@@ -60,23 +60,26 @@ class Worker:
         return len(self._tickets)
 
     def check_room(self) -> None:
+        """Raise a 429 if the queue is full, or a 503 if the server is stopping."""
         if self._is_stopped:
             raise ApiError(503, "the server is stopping")
         if self.load >= self._capacity:
             raise ApiError(429, f"the server has {self.load} requests, and its queue is full")
 
     def add(self, ticket: Ticket) -> None:
+        """Queue a request, if there is room."""
         with self._lock:
             self.check_room()
             self._tickets.add(ticket)
         self._changes.put((ticket, True))
 
     def cancel(self, ticket: Ticket) -> None:
-        """Free its row. One that has ended is left alone."""
+        """Free a request's row. One that has ended is left alone."""
         if self._forget(ticket):
             self._changes.put((ticket, False))
 
     def stop(self) -> None:
+        """Answer every open request with a 503, and make `run` return."""
         with self._lock:
             self._is_stopped = True
             tickets = self._tickets
@@ -86,12 +89,16 @@ class Worker:
         self._changes.put(None)
 
     def run(self) -> None:
+        """Step the engine for whatever requests there are, until `stop`."""
         with backend.wired_limit(self._model.network):
             while not self._is_stopped:
                 self._work_until_idle()
 
     def _work_until_idle(self) -> None:
-        """Each spell has a new scheduler, so a shortage of memory doesn't narrow it for good."""
+        """Wait for a request, and work until none is left.
+
+        Each spell has a new scheduler, so a shortage of memory doesn't narrow it for good.
+        """
         scheduler = Scheduler[Ticket](self._rows)
         streaming: set[Ticket] = set()
         change = self._changes.get()
@@ -115,6 +122,7 @@ class Worker:
                 self._finish(ticket, result)
 
     def _task(self, ticket: Ticket, streaming: set[Ticket]) -> Task[Result]:
+        """Answer one request. A failure that is the request's own is noted as its `fault`."""
         try:
             answer = self._answer(ticket)
         except (ValueError, TypeError) as error:
@@ -140,6 +148,7 @@ class Worker:
         return result
 
     def _answer(self, ticket: Ticket) -> GuardedAnswer:
+        """Prepare a request's answer, and note the warnings that its settings give."""
         question = ticket.question
         settings = ticket.question.settings
         if settings.temperature and settings.seed is None:
@@ -156,6 +165,7 @@ class Worker:
         return answer
 
     def _finish(self, ticket: Ticket, result: Result) -> None:
+        """Send a request its result or its error, unless its client has gone."""
         if not self._forget(ticket):
             return
         if result.error:
@@ -166,6 +176,7 @@ class Worker:
             ticket.send(result)
 
     def _forget(self, ticket: Ticket) -> bool:
+        """Drop a ticket, and return whether it was still open."""
         with self._lock:
             was_there = ticket in self._tickets
             self._tickets.discard(ticket)
@@ -173,7 +184,10 @@ class Worker:
 
 
 def _pass_on(ticket: Ticket, text: str) -> None:
-    """Streamed text is never taken back, so a second try sends only what goes beyond the first."""
+    """Send newly released text to a stream.
+
+    Streamed text is never taken back, so a second try sends only what goes beyond the first.
+    """
     ticket.released += text
     if len(ticket.released) > len(ticket.sent) and ticket.released.startswith(ticket.sent):
         ticket.send(ticket.released[len(ticket.sent) :])

@@ -17,7 +17,7 @@ from mlx_rep.inputs.documents import PageRanges, pages_of
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.reading.options import Options, reading_settings
-from mlx_rep.runs import planning
+from mlx_rep.runs import survey
 from mlx_rep.settings import DEFAULT_READER, FIELDS, Settings
 from tests.cli.test_archive import RELEASED, read, rewrite
 from tests.tiny import picture
@@ -157,7 +157,7 @@ def test_the_first_releases_file_refuses_a_setting_that_it_never_had(cli, releas
 def test_the_second_picture_of_a_heic_with_an_old_line_is_read(cli, released):
     path, flags = released
     picture(1).save(heic := Path("old/a.heic"), save_all=True, append_images=[picture(2)])
-    old = {"source": str(heic.absolute()), "sha256": planning.survey(str(heic), None).sha256}
+    old = {"source": str(heic.absolute()), "sha256": survey.survey(str(heic), None).sha256}
     rewrite(path, old | {"text": "as it was"})
     cli(*flags)
     first, second = [line for line in read(path) if line["source"] == old["source"]]
@@ -232,8 +232,8 @@ def test_a_folder_that_is_spelled_another_way_is_the_same_run(cli, scans, result
 
 
 def test_a_resume_reads_no_unchanged_file_and_notices_a_disguised_change(scans, again, monkeypatch):
-    digest, hashed = vars(planning)["_digest"], []
-    monkeypatch.setattr(planning, "_digest", lambda path: hashed.append(path.name) or digest(path))
+    digest, hashed = vars(survey)["_digest"], []
+    monkeypatch.setattr(survey, "_digest", lambda path: hashed.append(path.name) or digest(path))
     times = (path := scans / "page2.png").stat()
     path.write_bytes(path.read_bytes()[:-1] + b"!")
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))

@@ -12,7 +12,10 @@ _MISPLACED = 0.15  # The share of the letters that would have to change columns.
 
 
 def report_shifted_columns(page: Page, source: Source) -> Page:
-    """Ink is the only witness on a scan, and it can tell a column of names from one of prices."""
+    """Doubt each table whose columns hold other shares of its letters than the page's do.
+
+    Ink is the only witness on a scan, and it can tell a column of names from one of prices.
+    """
     for element in page.elements:
         if not element.box or not element.cells or element.origin == "text-layer":
             continue

@@ -20,7 +20,8 @@ _A_SCRAP = 4  # Characters. Less, with no ink under it, is invented.
 _FRESH_INK = 0.25  # With this share of its ink unread before, an element is new.
 _SAME_PLACE = 0.8  # The share of a box that lies in another.
 # Letters found in the ink for each character read. Letters that touch count as one.
-_USUAL, _MISPLACED = 0.6, 0.35
+_USUAL = 0.6
+_MISPLACED = 0.35
 _SOME_WORDS = 30  # Characters. Counts of letters mean little below this.
 _TOO_FEW = 0.7  # Characters read for each letter in the ink.
 

@@ -13,7 +13,7 @@ _SLACK = 0.006  # Of the page, by which a model's box may miss a word.
 
 
 def add_links(page: Page, source: Source) -> Page:
-    """A link's text is the visible words under it, where an element there has those words."""
+    """Link the visible words under each annotation, in the element that has those words."""
     elements = list(page.elements)
     for area in sorted(source.links, key=lambda area: (round(area.box.top, 2), area.box.left)):
         words = [word for word in source.words if area.box.holds(word.box)]

@@ -14,7 +14,10 @@ _OFTEN = 3
 
 
 def report_foreign_markup(page: Page, source: Source) -> Page:
-    """Only text with no box is looked at, since a box shows that the dialect was understood."""
+    """Add a doubt if the elements' text has several pieces of an unknown markup.
+
+    Only text with no box is looked at, since a box shows that the dialect was understood.
+    """
     suspects = [
         e for e in page.elements if not e.box and (e.kind != "code" or len(page.elements) == 1)
     ]

@@ -19,7 +19,7 @@ _MOST_CROPS = 4  # Each is a picture to encode.
 
 
 def read_missed_ink(page: Page, source: Source, model: Rereader) -> Task[Page]:
-    """The largest patches are read, and put in their places in the reading order."""
+    """Read the largest patches of uncovered ink, and put them into the reading order."""
     coverage = Coverage.of(page, source.ink)
     unread = [p for p in coverage.unread() if p.letters >= _WORTH_MENDING]
     # An element with no box may be the reading of any patch.

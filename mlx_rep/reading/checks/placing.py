@@ -14,7 +14,7 @@ _A_HEADER = 16  # Words, at most.
 
 
 def index_for(box: Box, elements: Sequence[Element]) -> int:
-    """After the nearest element above it in its column, or else before the one below."""
+    """Return the index after the nearest element above a box in its column, or before one below."""
     boxed = [(element.box, index) for index, element in enumerate(elements) if element.box]
     body = [(b, index) for b, index in boxed if elements[index].kind != "page_footer"]
     beside = [(b.left, n) for b, n in body if abs(b.top - box.top) < _LEVEL and b.right <= box.left]
@@ -51,7 +51,7 @@ def inserted(elements: Sequence[Element], new: Element) -> list[Element]:
 
 
 def labelled_by_place(new: Element, elements: Sequence[Element]) -> Element:
-    """A short text in the margin, beyond all that the model read, is a header or a footer."""
+    """Label a short text in the margin, beyond all that was read, as a header or a footer."""
     box = new.box
     if not box or new.kind != "text" or len(new.text.split()) > _A_HEADER or box.height > 0.025:
         return new
@@ -68,7 +68,7 @@ def _goes_on_a_list(element: Element) -> bool:
 
 
 def _as_an_item(new: Element, neighbours: list[Element], before: Element | None) -> Element:
-    """At the depth of the neighbour whose indent is nearest."""
+    """Make a text a list item, at the depth of the neighbour whose indent is nearest."""
     box = new.box
     assert box
     item = replace(new, kind="list_item", starts_list=not before or before.kind != "list_item")

@@ -17,14 +17,16 @@ def is_a_refusal(text: str) -> bool:
 
 
 def drop_refusal(page: Page, source: Source) -> Page:
-    """A page may really say these words, so they go only if they are all that was read."""
+    """Drop an answer such as "I'm sorry", with a doubt, if the page has far more writing.
+
+    A page may really say these words, so they go only if they are all that was read.
+    """
     text = " ".join(element.text for element in page.elements)
-    if not is_a_refusal(text) or source.ink.letters_in(WHOLE_PAGE) < _FAR_MORE * letter_count(text):
+    written = letter_count(text)
+    if not is_a_refusal(text) or source.ink.letters_in(WHOLE_PAGE) < _FAR_MORE * written:
         return page
     first = page.elements[0]
-    if first.box and letter_count(text) / 2 < source.ink.letters_in(first.box) < 2 * letter_count(
-        text
-    ):
+    if first.box and written / 2 < source.ink.letters_in(first.box) < 2 * written:
         return page
     message = f"{quoted(text)} was dropped: the model declined to read the page"
     return page.with_doubt("dropped", message, first).with_elements([])

@@ -17,7 +17,7 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。।])")
 
 
 def drop_repeated_rows(page: Page, source: Source) -> Page:
-    """A block of rows that comes again goes, if the table's lines of ink fit what is left."""
+    """Drop a block of rows that comes again, if the table's lines of ink fit what is left."""
     elements = list(page.elements)
     for index, element in enumerate(elements):
         rows = rows_of(element.cells)
@@ -54,7 +54,7 @@ def _copied_rows(rows: list[tuple[str, ...]]) -> set[int]:
 
 
 def report_repeated_sentences(page: Page, source: Source) -> Page:
-    """A sentence that follows itself is kept, since a count of letters is too rough to cut by."""
+    """Doubt a sentence that follows itself. A count of letters is too rough to cut it by."""
     last = ""
     for element in page.elements:
         is_prose = element.kind not in ("table", "code", "formula")

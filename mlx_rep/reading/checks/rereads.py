@@ -15,6 +15,7 @@ _A_RUN = 3  # Boxes can be far out, so fewer in a row go only if they are exact 
 
 
 def drop_rereads(page: Page, source: Source) -> Page:
+    """Drop runs of elements that repeat on ink already read, and exact twins, with a doubt."""
     coverage = Coverage(source.ink)
 
     def is_reread(element: Element) -> bool:

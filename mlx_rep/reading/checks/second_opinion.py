@@ -26,7 +26,7 @@ _CLEARLY_CLOSER = 0.1  # A difference in how well two readings fit the ink, as a
 
 
 def ask_second_model(page: Page, source: Source, model: Rereader) -> Task[Page]:
-    """The better reading is kept, and a doubt that it settles is removed."""
+    """Have doubted parts read again, keep the better reading, and drop the doubts it settles."""
     sharers = Counter(element.box for element in page.elements)
     wanted = [
         element
@@ -50,6 +50,7 @@ def ask_second_model(page: Page, source: Source, model: Rereader) -> Task[Page]:
 
 
 def _fill(gap: Doubt, page: Page, source: Source, model: Rereader) -> Task[Page]:
+    """Read writing that was left unread, and insert it if the model is sure and it is new."""
     assert gap.box
     look = yield from model.crop(Box(*gap.box))
     if not look.is_sure or Coverage.of(page, source.ink).is_made_of_old_phrases(look.text):
@@ -69,13 +70,19 @@ def _doubts_on(element: Element, page: Page) -> list[Doubt]:
 
 
 def _without(page: Page, settled: list[Doubt]) -> Page:
-    """The token limit may have cost more than one element, so its doubt stays."""
+    """Return the page without these doubts.
+
+    The token limit may have cost more than one element, so its doubt stays.
+    """
     doubts = [doubt for doubt in page.doubts if doubt not in settled or doubt.kind == "length"]
     return replace(page, doubts=tuple(doubts))
 
 
 def _is_better(look: Look, old: Element, page: Page, source: Source) -> bool:
-    """The one that fits the ink better wins. Where both fit, the surer one does."""
+    """Whether the second model's reading should replace the first's.
+
+    The one that fits the ink better wins. Where both fit, the surer one does.
+    """
     assert old.box
     if not look.is_sure or (old.cells and not any(element.cells for element in look.elements)):
         return False
@@ -92,13 +99,19 @@ def _is_better(look: Look, old: Element, page: Page, source: Source) -> bool:
 
 
 def _misfit(text: str, letters: int) -> float:
-    """Letters that touch count as one, so a text may be half as long again and still fit."""
+    """Return by what share a text is too short or too long for this many letters of ink.
+
+    Letters that touch count as one, so a text may be half as long again and still fit.
+    """
     ratio = letter_count(text) / letters
     return max(1 - ratio, ratio - 1.5, 0)
 
 
 def _in_place_of(old: Element, look: Look) -> list[Element]:
-    """A crop can't show what kind of text it is, so the first model's word for that stands."""
+    """Return the elements that replace `old`.
+
+    A crop can't show what kind of text it is, so the first model's word for that stands.
+    """
     if old.kind in ("table", "picture", "code"):
         found = [
             replace(e, origin="second-model", start=old.start, end=old.end)

@@ -24,7 +24,10 @@ _KEPT_WORDS = 0.7  # The share of the old reading's words that a new one must ha
 
 
 def reread_short_elements(page: Page, source: Source, model: Rereader) -> Task[Page]:
-    """A box is no proof of a reading: it may be empty, half read, or called a picture."""
+    """Read again a few elements that are too short for their ink, and keep fuller readings.
+
+    A box is no proof of a reading: it may be empty, half read, or called a picture.
+    """
     coverage = Coverage.of(page, source.ink)
     unsettled = ~covering(page.settled, slack=1)
     sharers = Counter(element.box for element in page.elements)

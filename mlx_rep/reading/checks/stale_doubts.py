@@ -12,6 +12,7 @@ _ABOUT_THE_ANSWER = ("loop", "repeat", "length", "dropped")
 
 
 def drop_stale_doubts(page: Page, source: Source) -> Page:
+    """Remove doubts about the answer where the PDF's words or a later check settled them."""
     return replace(page, doubts=tuple(doubt for doubt in page.doubts if _holds(doubt, page)))
 
 

@@ -15,6 +15,7 @@ _MOST_OF_THE_PAGE = 0.85  # Characters read for each letter in the ink. Headers 
 
 
 def report_unread(page: Page, source: Source) -> Page:
+    """Add a doubt for each patch, picture or element with writing that the reading lacks."""
     if source.ink.is_faint:
         message = "the page has only faint ink, so this may be its other side, or invented"
         return page.with_doubt("unread", message, Element("text", end=len(page.answer)))
@@ -31,7 +32,10 @@ def report_unread(page: Page, source: Source) -> Page:
 
 
 def _report_patches(page: Page, coverage: Coverage) -> Page:
-    """A picture is no unread text, unless writing has been read from it."""
+    """Doubt the patches of writing that no element covers.
+
+    A picture is no unread text, unless writing has been read from it.
+    """
     read_from = [e.box for e in page.elements if e.box and _is_read_from(e, page)]
     drawn = [p for p in coverage.in_pictures() if any(box.holds(p.box) for box in read_from)]
     unread = [p for p in coverage.unread() + drawn if p.is_text and p.letters >= _WORTH_A_DOUBT]
@@ -80,7 +84,7 @@ def _gap(page: Page, box: Box) -> Element:
 
 
 def _by_count(page: Page, source: Source) -> Page:
-    """With no boxes, all that can be told is that the reading is too short for the page."""
+    """Doubt a reading with no boxes if it has far fewer letters than the page."""
     patches = source.ink.patches(covering([WHOLE_PAGE]))
     letters = sum(patch.letters for patch in patches if patch.is_text)
     written = sum(letter_count(element.marker + element.text) for element in page.elements)

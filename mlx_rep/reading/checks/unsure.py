@@ -20,6 +20,7 @@ def is_unsure(page: Page, element: Element, fewest_tokens: int = _LONG_ENOUGH) -
 
 
 def report_unsure(page: Page, source: Source) -> Page:
+    """Add a doubt for each long element whose tokens the model gave a low probability."""
     for element in page.elements:
         if element.box and is_unsure(page, element):
             message = "the model was unsure of this, and may have misread it"

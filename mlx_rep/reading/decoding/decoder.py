@@ -22,6 +22,7 @@ from mlx_rep.result import Result
 
 _PROBE = 150  # Tokens that are read each way round.
 _CLEARLY_SURER = 0.1  # In the mean log-probability of a token.
+_ILLEGIBLE = -0.35  # The same. Another way up must beat this, however poor the first was.
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ class Decoder:
         return ScoredAnswer(View(self._asking, picture))
 
     def decode(self, source: Source, layer_text: str) -> Task[Decoded]:
-        """`layer_text` may have hidden words. It is only a draft, which never chooses a token."""
+        """Find which way up a page is, have the model read it, and parse the answer.
+
+        `layer_text` may have hidden words. It is only a draft, which never chooses a token.
+        """
         began = time.perf_counter()
         asking = self._asking
         if layer_text.strip() and self._layer_mode != "off" and asking.request.drafts:
@@ -98,7 +102,10 @@ class Decoder:
         return Decoded(asking, source, answer, result, page)
 
     def _adopt_dialect(self, decoded: Decoded) -> Asking | None:
-        """A fine-tuned model shows its dialect only by answering. It then gets its makers' way."""
+        """Return a new way to ask the model, if its answer is in another dialect.
+
+        A fine-tuned model shows its dialect only by answering. It then gets its makers' way.
+        """
         found = dialects.dialect_of_answer(decoded.result.text, decoded.asking.dialect)
         is_open = self._options.dialect is None and decoded.asking.prompt is None
         if not is_open or decoded.asking.dialect.name != "markdown" or found.name == "markdown":
@@ -119,7 +126,7 @@ class Decoder:
         if not may_be_upside_down(source, confidence):
             return decoded
         probed, start = yield from _probed(asking, source, 2)
-        if probed < max(confidence, -0.35) + _CLEARLY_SURER:
+        if probed < max(confidence, _ILLEGIBLE) + _CLEARLY_SURER:
             return decoded
         other = yield from self._read(asking, start)
         return other if other.answer.confidence > confidence + _CLEARLY_SURER else decoded
@@ -131,5 +138,6 @@ def _start(asking: Asking, source: Source) -> _Start:
 
 def _probed(asking: Asking, source: Source, turns: int) -> Task[tuple[float, _Start]]:
     start = _start(asking, source.turned(turns))
-    yield (probe := Probe(start.view, [], min(_PROBE, start.view.request.settings.max_tokens)))
+    probe = Probe(start.view, [], min(_PROBE, start.view.request.settings.max_tokens))
+    yield probe
     return probe.confidence, replace(start, tokens=probe.sequence.tokens)

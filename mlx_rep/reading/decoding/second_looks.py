@@ -51,7 +51,8 @@ class SecondLooks:
         most = most if view.input.room is None else min(most, view.input.room - len(tokens))
         if most <= 0:
             return Look()
-        yield (probe := Probe(view, tokens, most, pointer.closing))
+        probe = Probe(view, tokens, most, pointer.closing)
+        yield probe
         said, closing, _ = probe.said.text.partition(pointer.closing)
         if not closing or find_loop(said):
             return Look()
@@ -69,7 +70,9 @@ class SecondLooks:
             request = replace(asking.request, settings=settings.replace(max_tokens=most))
             asking = replace(asking, request=request)
         picture, place = _cropped(self._source.picture, box, as_a_page=not prompts)
-        yield (answer := ScoredAnswer(view := View(asking, picture)))
+        view = View(asking, picture)
+        answer = ScoredAnswer(view)
+        yield answer
         self.passes += view.runner.passes
         result = answer.result()
         if result.finish_reason != "stop" or result.rewinds:

@@ -18,7 +18,10 @@ from mlx_rep.reading.text import comparable
 from mlx_rep.result.elements import Box, Cell
 
 # Gaps, in the type's height.
-_A_SPACE, _A_WIDE_SPACE, _WIDEST_IN_A_CELL, _WIDEST_LEADING = 0.45, 0.8, 4.0, 0.9
+_A_SPACE = 0.45
+_A_WIDE_SPACE = 0.8
+_WIDEST_IN_A_CELL = 4.0
+_WIDEST_LEADING = 0.9
 _RULED_COLUMNS = 0.7  # Where this share of the columns are ruled, the others may be no columns.
 _FIGURE = re.compile(r"[^\w\s]{0,3}\d[\d.,\s]*[^\w\s]{0,3}")
 _CURRENCY = re.compile(r"[$€£¥]")

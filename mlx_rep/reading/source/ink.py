@@ -15,8 +15,12 @@ from mlx_rep.result.elements import Box
 GRID = 500  # Ink is mapped in this many cells along each side.
 _SIDE = 1500  # Lengths below are pixels of a page whose longer side is this.
 _PAPER_WINDOW = 31  # The paper's tone is the median over a square of this side.
-_STRONG, _FAINT, _SHARP = 50, 20, 10  # Differences in tone, of 255.
-_MORE_THAN_A_RULE, _TALLER_THAN_A_RULE = 0.04, 0.3  # Of a box's area, and of its height.
+# Differences in tone, of 255.
+_STRONG = 50
+_FAINT = 20
+_SHARP = 10
+_MORE_THAN_A_RULE = 0.04  # Of a box's area.
+_TALLER_THAN_A_RULE = 0.3  # Of a box's height.
 _RULE = 60  # A straight stroke this long is no part of a letter.
 _SPECK = 4  # A mark no taller than this is dust, a dot or a dash.
 _RIM = 0.015  # A scanner's shadows lie within this share of the edge.

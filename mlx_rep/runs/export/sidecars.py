@@ -16,14 +16,14 @@ from mlx_rep.runs import records
 from mlx_rep.runs.export import xmp
 from mlx_rep.runs.ledger import Ledger
 from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names, replace_file
-from mlx_rep.runs.planning import survey
 from mlx_rep.runs.records import Record
+from mlx_rep.runs.survey import survey
 
 
 def write_sidecars(
     ledger: Ledger, suffix: str, files: OwnFiles, overwrite: bool
 ) -> Iterator[str | None]:
-    """For each source: None once its file is written in full, or else what is wrong."""
+    """Write each source's sidecar. Yields None for one written in full, or else its fault."""
     names = distinct_names({source: Path(source) for source in ledger.sources()}, suffix, files)
     for source, group in groupby(ledger, key=lambda record: record["source"]):
         lines = list(group)
@@ -86,7 +86,10 @@ def _require_all_pages(reading: Reading) -> None:
 def _write_xmp(
     lines: list[Record], reading: Reading, path: Path, files: OwnFiles, overwrite: bool
 ) -> str | None:
-    """Other programs write to these too, so an existing one is added to, and not replaced."""
+    """Write an XMP sidecar. Returns a message if a person's own text was kept in it.
+
+    Other programs write to these too, so an existing one is added to, and not replaced.
+    """
     _require_all_pages(reading)
     as_darktable_names_it = Path(reading.source + path.suffix)
     path = as_darktable_names_it if as_darktable_names_it.exists() and not path.exists() else path

@@ -17,7 +17,7 @@ _LONGEST_CELL = 32_767  # In Excel.
 
 
 def write_csv(ledger: Ledger, skipped: Mapping[str, str], path: Path) -> int:
-    """With the byte-order mark by which Excel knows UTF-8. Returns the number of rows."""
+    """Write a row for each page, with a BOM for Excel. Returns the number of rows."""
     fields = {name: None for line in ledger for name in _flat(records.fields_of(line))}
     names = [f"field.{name}" if name in _COLUMNS else name for name in fields]
     count = 0
@@ -65,7 +65,7 @@ def _flat(value: Any, prefix: str = "") -> dict[str, Any]:
 
 
 def _as_cell(value: Any) -> str:
-    """A spreadsheet would run some texts as formulas. A negative number is none."""
+    """Return a value as a cell's text, with a quote before what would be run as a formula."""
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = "; ".join(value)
     if not isinstance(value, str):

@@ -30,7 +30,7 @@ class Caption(NamedTuple):
 
 
 def caption_of(answer: Any) -> Caption:
-    """From a JSON answer, by the names of its fields. A bare list is keywords."""
+    """Make a caption from a JSON answer, by the names of its fields. A bare list is keywords."""
     if not isinstance(answer, dict):
         answer = {"keywords" if isinstance(answer, list) else "description": answer}
     fields = {name.lower(): value for name, value in answer.items()}
@@ -59,7 +59,8 @@ def merged(old: bytes | None, caption: Caption, overwrite: bool) -> tuple[bytes,
             continue
         item = _default_item(_container(rdf, ours, name, "Alt"))
         if overwrite or (item.text or "").strip() in ("", text, before.get(name)):
-            item.text = written[name] = text
+            item.text = text
+            written[name] = text
         else:
             kept.append(name)
     if caption.keywords:
@@ -99,7 +100,7 @@ def _container(rdf: Any, ours: Any, name: str, kind: str) -> Any:
 
 
 def _default_item(alternatives: Any) -> Any:
-    """Texts in named languages stay as they are."""
+    """Return the text for no language in particular, which is added if there is none."""
     item = next((i for i in alternatives if i.get(_LANGUAGE, "x-default") == "x-default"), None)
     if item is None:
         item = etree.Element(f"{{{_RDF}}}li")
@@ -109,7 +110,7 @@ def _default_item(alternatives: Any) -> Any:
 
 
 def _set_keywords(bag: Any, words: list[str], ours_before: list[str]) -> list[str]:
-    """Ours replace our earlier ones, and a person's stay. Returns those that were added."""
+    """Replace our earlier keywords, and keep a person's. Returns those that were added."""
     for item in [item for item in bag if item.text in ours_before]:
         bag.remove(item)
     added = [word for word in words if all(item.text != word for item in bag)]

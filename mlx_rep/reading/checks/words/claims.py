@@ -13,9 +13,11 @@ from mlx_rep.reading.source.lines import in_reading_order, lines_of, rows_of_wor
 from mlx_rep.result.elements import Box, Element
 
 # By how much of the page a box may miss its words: as a rule, and at worst.
-_SLACK, _FAR_OUT = 0.004, 0.04
+_SLACK = 0.004
+_FAR_OUT = 0.04
 # The share of an element's letters that must be found: for a first choice, and at all.
-_NEARLY_ALL, _MOST = 0.9, 0.5
+_NEARLY_ALL = 0.9
+_MOST = 0.5
 _MISREAD = 50  # Of 100: how alike a misreading is to its words.
 _A_SLIP = 80  # The same, where there is no other sign that they belong together.
 _LONGEST_LABEL = 6  # Words.
@@ -33,7 +35,10 @@ class Claim:
 
 
 def claim_words(elements: Sequence[Element], source: Source) -> list[Claim]:
-    """Text decides first, since boxes are sloppy. Lines and boxes settle the rest."""
+    """Return a claim for each element, with the PDF's words that are its own.
+
+    Text decides first, since boxes are sloppy. Lines and boxes settle the rest.
+    """
     sharing = _Sharing([Claim(element) for element in elements], source)
     tables = [claim for claim in sharing.claims if claim.element.kind == "table"]
     texts = [c for c in sharing.claims if c.element.kind not in ("table", "picture", "formula")]

@@ -18,7 +18,7 @@ _NEARLY = 70  # Of 100: how alike a misread cell is to its words.
 
 
 def rebuilt_table(claim: Claim, trust: Trust, source: Source) -> Element:
-    """Rows and columns come from the words' places, and the model's spans stay where they fit."""
+    """Rebuild a table from its words' places. The model's spans stay where they fit."""
     old = claim.element
     trusted = [word for word in claim.words if trust.trusts(word)]
     box = Box.around(word.box for word in claim.words)
@@ -38,7 +38,7 @@ def rebuilt_table(claim: Claim, trust: Trust, source: Source) -> Element:
 
 
 def filled(cells: Sequence[Cell]) -> list[Cell]:
-    """With an empty cell in each place that none covers."""
+    """Return the cells, with an empty one in each place that none covers."""
     rows, columns = table_size(cells)
     taken = {place for cell in cells for place in _places(cell)}
     empty = (Cell("", r, c) for r in range(rows) for c in range(columns) if (r, c) not in taken)

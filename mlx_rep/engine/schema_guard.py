@@ -15,7 +15,7 @@ from mlx_rep.settings import Settings
 from mlx_rep.settings.schemas import choices_in
 
 
-class Form:
+class SchemaGuard:
     """Holds the grammar's closer, and where the token limit first overruled the model."""
 
     def __init__(self, grammar: Grammar, settings: Settings) -> None:
@@ -25,7 +25,7 @@ class Form:
         self._settings = settings
 
     def steer_to_the_end(self, position: int) -> None:
-        """The token at this position must be the next of the shortest ending."""
+        """Force the token at this position to be the next of the shortest ending."""
         self.grammar.force(position, self.closer.next_of_the_ending)
         self.overruled_at = position if self.overruled_at is None else self.overruled_at
 
@@ -36,6 +36,7 @@ class Form:
             self.overruled_at = None
 
     def doubts(self, transcript: Transcript, logprobs: Sequence[float]) -> Iterator[Doubt]:
+        """Yield a doubt for each choice that the model was unsure of, and for a forced ending."""
         text = transcript.text
         fields = list(fields_in(text))
         cut = len(text) + 1
@@ -54,7 +55,7 @@ class Form:
             yield Doubt("length", message, min([cut, *(f.start for f in touched)]), len(text))
 
     def _is_a_choice(self, value: str) -> bool:
-        """A free text has many right wordings, so its probability says little."""
+        """Whether a value is a number, a flag or an enum's. Free text has many right wordings."""
         if value.startswith('"'):
             return json.loads(value) in choices_in(self._settings.json_schema or "{}")
         return value[0] not in "[{"
@@ -62,7 +63,10 @@ class Form:
     def _if_unsure(
         self, field: Field, transcript: Transcript, logprobs: Sequence[float]
     ) -> Iterator[Doubt]:
-        """A token that holds only a quote is part of the wording, and not of the choice."""
+        """Yield a doubt if the field's tokens together had less than the wanted chance.
+
+        A token that holds only a quote is part of the wording, and not of the choice.
+        """
         inner = transcript.text[field.start] == '"'
         tokens = slice(
             transcript.token_at(field.start + inner), transcript.tokens_for(field.end - inner)

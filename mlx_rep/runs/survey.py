@@ -1,4 +1,4 @@
-"""From paths to the pages that they hold."""
+"""Finding the files under some paths, and the pages that each holds."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _DATALESS = 0x40000000  # macOS's flag for a file whose content is only in the c
 
 
 class Survey(NamedTuple):
-    """A file as it is now. `sha256` is None if its bytes can't be read, and `error` says why it
-    can't be opened.
+    """A file as it is now.
 
-    `primary` is the picture that a program which knows no pages would see. `stamp` is the file's
-    size and times, by which it is known again without being read.
+    `sha256` is None if its bytes can't be read, and `error` says why it can't be opened. `primary`
+    is the picture that a program which knows no pages would see. `stamp` is the file's size and
+    times, by which it is known again without being read.
     """
 
     sha256: str | None
@@ -37,6 +37,7 @@ class Survey(NamedTuple):
 
 
 def files_in(given: Iterable[Source], skip: Callable[[Path], object] = lambda _: None) -> list[str]:
+    """List the pictures and PDFs under these paths in natural order. Other files go to `skip`."""
     names = []
     for source in given:
         if not (path := as_path(source)):
@@ -52,7 +53,10 @@ def files_in(given: Iterable[Source], skip: Callable[[Path], object] = lambda _:
 
 
 def survey(source: str, earlier: Record | None, passwords: Passwords | None = None) -> Survey:
-    """A file that is as an `earlier` line found it is not read: iCloud would download it."""
+    """Find a file's hash and its count of pages.
+
+    A file that is as an `earlier` line found it is not read: iCloud would download it.
+    """
     sha256 = None
     try:
         with reading(source):
