@@ -9,6 +9,7 @@ INTRODUCTION = """# Flags
 A flag with a *Values* entry is also a field of `Settings`, with underscores for dashes.
 `mlx-rep read` and `mlx-rep serve` take those and the flags for the model, and `read` also those for
 many files. `read` has the defaults of the `ocr` preset, which `read --help-all` shows.
+`serve` has a `--max-tokens` of 8192.
 
 - `--stop`, `--ban-strings` and `--dry-breakers` take several strings, as typed: write a newline as
   `$'\\n'`. `--dry-breakers` with none turns breakers off.

@@ -18,10 +18,12 @@ import requests
 import uvicorn
 
 from mlx_rep import Settings
+from mlx_rep.cli.arguments import parse, serve_parser
 from mlx_rep.models.batch import Batch
 from mlx_rep.models.model import Model
 from mlx_rep.server import Access, listen
 from mlx_rep.server.app import LARGEST_BODY, make_app
+from mlx_rep.server.requests import parse as parse_request
 from mlx_rep.server.worker import Worker
 from tests import tiny
 from tests.tiny import picture
@@ -241,6 +243,15 @@ def test_when_memory_runs_out_a_stream_goes_on_where_it_was(server, vlm, monkeyp
     with ThreadPoolExecutor(2) as pool:
         texts = list(pool.map(lambda _: text_of(server.client, HI, True, **fields), range(2)))
     assert len(passes) >= 9 and texts == [vlm.generate("Hi", **fields).text] * 2
+
+
+@pytest.mark.parametrize(("flags", "limit"), [([], 8192), (["--max-tokens", "50"], 50)])
+def test_a_request_with_no_limit_has_room_for_a_dense_page(flags, limit):
+    _, defaults = parse(flags, "serve")
+    assert (
+        parse_request(json.dumps({"messages": HI}).encode(), defaults).settings.max_tokens == limit
+    )
+    assert "tokens to keep. (default: 8192)" in " ".join(serve_parser().format_help().split())
 
 
 def test_the_command_serves_and_ends_cleanly_on_sigterm(folder):

@@ -38,6 +38,8 @@ _FOR_A_READER = {
     "second_model",
 }  # fmt: skip
 _LONGEST_QUEUE = 256
+# A client that sends no limit, as Docling doesn't, expects the whole of a dense page.
+_FOR_A_SERVER = {"max_tokens": 8192}
 _EXCLUDES = {
     "each": ["image", "chat", "json", "report", "show_prompt"],
     "chat": ["json", "report", "show_prompt", "predicted"],
@@ -181,7 +183,7 @@ def serve_parser() -> Parser:
     queue = "Requests that may wait. (default: %(default)s)"
     add("--max-queue", type=int, default=_LONGEST_QUEUE, metavar="N", help=queue)
     _add_model(parser, DEFAULT_MODEL)
-    _add_settings(parser, parser.add_argument_group(PROMPT))
+    _add_settings(parser, parser.add_argument_group(PROMPT), Settings(None, **_FOR_A_SERVER))
     return parser
 
 
@@ -276,6 +278,8 @@ def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Setti
     fields = {name: value for name, value in vars(args).items() if name in FIELDS}
     if (schema := fields.get("json_schema")) and not schema.lstrip().startswith("{"):
         fields["json_schema"] = read_text(schema, "schema")
+    if command == "serve":
+        fields = _FOR_A_SERVER | fields
     traced = {"trace": True} if args.report and not is_read else {}
     settings = Settings(args.preset, **traced | fields)
     if args.predicted is not None:
