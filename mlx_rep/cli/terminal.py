@@ -81,7 +81,9 @@ def explain(result: Result, verbose: bool, where: str = "") -> None:
     """Say whatever makes an answer less than a clean finish."""
     for doubt in result.doubts:
         say(f"{where}doubt ({doubt.kind}): {doubt.message}")
-    if banned := max(result.rewinds - sum(doubt.kind == "loop" for doubt in result.doubts), 0):
+    banned = result.rewinds - sum(doubt.kind == "loop" for doubt in result.doubts)
+    # In a reading, a rewind with no doubt may be of a loop that the page's own words have settled.
+    if banned > 0 and result.elements is None:
         say(f"{where}rewound {banned} time(s) to back out of a banned string")
     if verbose:
         say(

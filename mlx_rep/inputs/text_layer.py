@@ -6,6 +6,7 @@ import ctypes
 import math
 import unicodedata
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -84,7 +85,7 @@ _ToPicture = Callable[[float, float], tuple[float, float]]
 
 def visible_words(page: Any, text_page: Any) -> list[Word]:
     """In the PDF's own order. Text that is drawn twice comes once, and dot leaders not at all."""
-    characters = list(_characters(text_page, _to_picture(page)))
+    characters = _characters_of_each_direction(page, text_page)
     seen = visible(page, [c.ink for c in characters], [c.owner for c in characters])
     width, height = page.get_size()
     runs: list[list[_Character]] = []
@@ -144,6 +145,27 @@ def _to_picture(page: Any) -> _ToPicture:
 def _box(to_picture: _ToPicture, left: float, bottom: float, right: float, top: float) -> Box:
     xs, ys = zip(to_picture(left, bottom), to_picture(right, top))
     return Box(min(xs), min(ys), max(xs), max(ys))
+
+
+def _characters_of_each_direction(page: Any, text_page: Any) -> list[_Character]:
+    """Return all the characters, those of the commonest direction first.
+
+    PDFium finds order and spaces only in text that is upright as the page is shown. So text in any
+    other direction is taken from the page while it is turned that way.
+    """
+    to_picture = _to_picture(page)
+    as_shown = list(_characters(text_page, to_picture))
+    groups = [[character for character in as_shown if character.turns in (0, SLANTED)]]
+    rotation = page.get_rotation()
+    for turns in sorted({character.turns for character in as_shown} - {0, SLANTED}):
+        page.set_rotation((rotation - 90 * turns) % 360)
+        try:
+            with closing(page.get_textpage()) as upright:
+                groups.append([c for c in _characters(upright, to_picture) if c.turns == turns])
+        finally:
+            page.set_rotation(rotation)
+    groups.sort(key=len, reverse=True)
+    return [character for group in groups for character in group]
 
 
 def _characters(text_page: Any, to_picture: _ToPicture) -> Iterator[_Character]:

@@ -121,6 +121,13 @@ def test_two_lists_stay_two():
     assert len(rendered(document([item, item]).markdown).findall("ul")) == 2
 
 
+@pytest.mark.parametrize("text", ["[35] See {}", "{} [35]: R&D_a"])
+def test_a_link_makes_no_escape_needed_beside_it(text):
+    element = Element("text", text.format("here"), links=(Link("here", "https://a.b"),))
+    markdown = Document([Result(elements=[element])]).markdown
+    assert markdown == text.format("[here](https://a.b)") + "\n"
+
+
 def test_a_link_keeps_its_text_and_its_address():
     element = Element("text", "See [it]!here now", links=(Link("here", "https://a.b/(c) d"),))
     (paragraph,) = rendered(document([element]).markdown)

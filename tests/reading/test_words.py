@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from mlx_rep import Cell, Element, Link
+from mlx_rep import Cell, Element, Link, Result
+from mlx_rep.cli.terminal import explain
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.checks.layer_differences import report_layer_differences
+from mlx_rep.reading.checks.links import add_links
 from mlx_rep.reading.checks.words import use_words
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.source.lines import in_reading_order, text_of
@@ -87,6 +89,7 @@ def test_no_hidden_word_reaches_any_output(reader, tmp_path, mode, recwarn):
             write(100, "Preface . . . . . . . vii") + write(120, "Index......9"),
             "Preface vii Index 9",
         ),
+        (write(100, "www.a.org/tide-") + write(110, "tables"), "www.a.org/tide-tables"),
         (write(100, "10") + write(100, "3", 63.4, size=7), "10³"),
     ],
 )
@@ -103,6 +106,16 @@ def test_a_turned_page_is_known_by_its_words(degrees):
         for source in (upright, turned.turned(degrees // 90))
     )
     assert other == pytest.approx(tuple(one), abs=1e-3)
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+def test_a_word_that_is_drawn_in_pieces_is_whole_whichever_way_it_runs(degrees):
+    pieces = [("The", 50), ("voice", 74), ("-", 102.01), ("to", 106.01), ("-", 116.02)]
+    line = "".join(write(100, text, left) for text, left in [*pieces, ("text", 120.02)])
+    margin = f"q 0 1 -1 0 900 100 cm {line} Q "
+    source = source_of(page_of(line, WRITTEN[1], margin, page=f"/Rotate {degrees}"))
+    words = ["The", "voice-to-text"]
+    assert [word.text for word in source.words] == [*words, *TEXTS[1].split(), *words]
 
 
 def test_scripts_keep_their_direction_and_their_lack_of_spaces():
@@ -264,17 +277,37 @@ def test_links_come_from_annotations(reader, url, is_kept):
     assert page.elements[0].links == ((Link("Pilots", url),) if is_kept else ())
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "text"),
+    [("https://a.", "org/RedCross.", "https://a.org/RedCross."), ("Red", "Cross", "Red Cross")],
+)
+def test_an_address_that_a_line_broke_is_joined_by_its_link(first, second, text):
+    url = "https://a.org/RedCross"
+    links = "".join(
+        f"{n} 0 obj <</Subtype/Link/Rect[48 {y} 200 {y + 14}]/A<</S/URI/URI({url})>>>> endobj\n"
+        for n, y in ((8, 545), (9, 531))
+    )
+    data = page_of(write(100, first), write(110, second), page="/Annots[8 0 R 9 0 R]", more=links)
+    page = used(data, at(100, f"{first} {second}", lines=2))
+    (element,) = add_links(page, source_of(data)).elements
+    assert element.text == text
+    assert " ".join(link.text for link in element.links) == text.removesuffix(".")
+
+
 def test_check_leaves_the_models_number_and_says_so(reader):
     model = tiny.scripted(reader, doctags(tagged(100, TEXTS[0].replace("280", "230"))))
     (page,) = model.read(page_of(WRITTEN[0]), text_layer="check", batch_size=1).pages
     assert "1,230.50" in page.markdown and [d.kind for d in page.doubts] == ["text-layer"]
 
 
-def test_a_leader_that_runs_away_needs_no_proof_and_leaves_no_doubt(reader):
+def test_a_leader_that_runs_away_needs_no_proof_and_leaves_no_doubt(reader, capsys):
     model = tiny.scripted(reader, doctags(tagged(100, TEXTS[0] + " ." * 900)))
     (page,) = model.read(page_of(*WRITTEN), batch_size=1).pages
     assert (page.markdown, page.doubts, page.rewinds) == ("\n\n".join(TEXTS), [], 1)
     assert page.discarded_tokens < 400
+    explain(page, verbose=False)
+    explain(Result(rewinds=2), verbose=False)
+    assert capsys.readouterr().err == "mlx-rep: rewound 2 time(s) to back out of a banned string\n"
 
 
 def test_words_that_would_get_past_a_ban_are_not_used(reader):

@@ -20,7 +20,8 @@ _MAY_BE_MARKUP = re.compile(
     r"|<(?! )|&(?=#?\w+;)"
 )
 _BLOCK_START = re.compile(
-    r"#{1,6}(?: |\Z)|[-+*](?: |\Z)|>|([-*_])(?: *\1){2,} *\Z|`{3}|~{3}|\[.*\]:|<[a-zA-Z/!?]"
+    r"#{1,6}(?: |\Z)|[-+*](?: |\Z)|>|([-*_])(?: *\1){2,} *\Z|`{3}|~{3}"
+    r"|\[(?:\\.|[^][\\])*\]:|<[a-zA-Z/!?]"
 )
 _NUMBERED = re.compile(r"[0-9]{1,9}(?=[.)](?: |\Z))")
 # In maths a space changes nothing, and it keeps these from becoming a tag or a link.
@@ -29,9 +30,11 @@ _LIVE_IN_MATHS = re.compile(rf"(?={open_tag}|{close_tag}|<[!?]|<[^\s<>]+[:@][^\s
 
 def inline(text: str, links: Iterable[Link] = ()) -> str:
     """A line's text. Maths stays as it is written."""
-    pieces = list(_pieces(collapsed(text), links))
-    if len(pieces) == 1 and _shows_as_it_is(pieces[0][0]):
-        return pieces[0][0]
+    text = collapsed(text)
+    pieces = list(_pieces(text, links))
+    bare = "".join(f"[{piece}]({target(url)})" if url else piece for piece, url in pieces)
+    if _shows_as(bare, text):
+        return bare
     written = ""
     for piece, url in pieces:
         escaped = _around_maths(piece, lambda plain: _MAY_BE_MARKUP.sub(r"\\\g<0>", plain))
@@ -68,11 +71,12 @@ def target(url: str) -> str:
     return quote(url, safe="%/:?#@!$&'*+,;=~")
 
 
-def _shows_as_it_is(text: str) -> bool:
-    if not _MAY_BE_MARKUP.search(text):
+def _shows_as(markdown: str, text: str) -> bool:
+    """Whether the Markdown is rendered as this very text, with no markup but links."""
+    if not _MAY_BE_MARKUP.search(markdown):
         return True
-    tokens = _PARSER.parseInline(text)[0].children or []
-    is_plain = all(token.type == "text" for token in tokens)
+    tokens = _PARSER.parseInline(markdown)[0].children or []
+    is_plain = all(token.type in ("text", "link_open", "link_close") for token in tokens)
     return is_plain and "".join(token.content for token in tokens) == text
 
 

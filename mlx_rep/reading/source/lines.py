@@ -19,6 +19,7 @@ _WIDEST_SPACE = 1.2  # A wider gap parts two columns or two cells.
 _WIDEST_LEADING = 0.6  # A wider gap parts two paragraphs.
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
 _LEFT_TO_RIGHT = regex.compile(r"(?V1)[\p{L}--[\p{Arabic}\p{Hebrew}]]")
+_ADDRESS = regex.compile(r"://|\bwww\.|\w@")  # Broken only at its own hyphens.
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 
 
@@ -107,7 +108,8 @@ def _space_between(before: Word, after: Word) -> str:
 def _keeps_its_hyphen(first: str, second: str, known: str) -> bool:
     is_a_compound = not (first[-2:-1].isalpha() and second[0].isalpha()) or "-" in first[:-1]
     is_a_name = second[0].isupper() and not first.isupper()
-    return is_a_compound or is_a_name or (first + second).strip(".,;:()") in known
+    is_known = (first + second).strip(".,;:()") in known
+    return is_a_compound or is_a_name or is_known or bool(_ADDRESS.search(first))
 
 
 def code_of(words: Sequence[Word]) -> str:
