@@ -27,6 +27,8 @@ _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _LIGATURES = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufeff\u2f00-\u2fdf]")  # And other twin forms.
 # What a font gives for a glyph that it can't name. The last three are Calibri's "ti", "tt", "ft".
 _UNNAMED = regex.compile(r"[\p{Cc}\p{Co}\p{Cn}\p{Cs}\ufffd]|(?<=[a-z])[ƟƩŌ]|[ƟƩ](?=[a-z])")
+_SYMBOL_FONT = regex.compile(r"(?i)cm(?:b?sy|ex)|ms[ab]m|[tp]x(?:sy|ex)|symbol|math")
+_TEX_SYMBOLS = {"h": "⟨", "i": "⟩"}  # Common in running text, under names that PDFium doesn't know.
 _LEADER = regex.compile(r"[.·…_]{4,}")
 _WORDS_BULLETS = str.maketrans("\uf0b7\uf0a7", "••")
 _LINK_SCHEMES = ("http://", "https://", "mailto:")
@@ -182,8 +184,8 @@ def _characters(text_page: Any, to_picture: _ToPicture) -> Iterator[_Character]:
         if text.isspace() or not owner:
             follows_a_space = True
             continue
-        if raw.FPDFText_HasUnicodeMapError(text_page, index) == 1 and not text.isascii():
-            text = "\ufffd"
+        if raw.FPDFText_HasUnicodeMapError(text_page, index) == 1:
+            text = _for_a_bare_code(text, _font_name(text_page, index))
         raw.FPDFText_GetMatrix(text_page, index, matrix)
         raw.FPDFText_GetCharOrigin(text_page, index, x, y)
         origin = to_picture(x.value, y.value)
@@ -202,6 +204,20 @@ def _characters(text_page: Any, to_picture: _ToPicture) -> Iterator[_Character]:
             breaks_a_word=breaks_a_word,
         )
         follows_a_space = False
+
+
+def _font_name(text_page: Any, index: int) -> str:
+    size = raw.FPDFText_GetFontInfo(text_page, index, None, 0, None)
+    name = ctypes.create_string_buffer(size)
+    raw.FPDFText_GetFontInfo(text_page, index, name, size, None)
+    return name.value.decode(errors="replace")
+
+
+def _for_a_bare_code(code: str, font: str) -> str:
+    """Return the character for a glyph that has only its code. Fonts of text follow ASCII."""
+    if "CMSY" in font and code in _TEX_SYMBOLS:
+        return _TEX_SYMBOLS[code]
+    return code if code.isascii() and not _SYMBOL_FONT.search(font) else "\ufffd"
 
 
 def _parts_words(before: _Character, after: _Character, aspect: float) -> bool:

@@ -171,6 +171,14 @@ def test_a_paragraph_runs_over_a_column_only_if_it_is_unfinished(first, box, cou
 
 
 @pytest.mark.parametrize(
+    ("second", "count"), [("Edgar", 2), ("Edgar.", 1), ("Edgar and his two", 1)]
+)
+def test_a_long_paragraph_runs_on_into_a_name_but_not_into_a_label(second, count):
+    first = body("word " * 15 + "of king", (0.1, 0.8, 0.45, 0.9))
+    assert len(rendered(document([first, body(second, (0.55, 0.1, 0.9, 0.2))]).markdown)) == count
+
+
+@pytest.mark.parametrize(
     "mislabelled",
     [
         body("In the middle", (0.1, 0.5, 0.9, 0.52), "page_footer"),

@@ -143,6 +143,56 @@ def test_a_sloppy_box_takes_its_own_words_and_no_others():
     assert texts(used(data, at(110, TEXTS[0]), at(121, TEXTS[1]))) == TEXTS[:2]
 
 
+NOTES = [
+    "In May the board set a new rule on fees and on the use of the quay.",
+    "We expect to adopt this rule next year, with no effect on dues.",
+    "Rules not yet in force",
+    "In June the board set a new rule on tolls and on the use of the lock.",
+    "We expect to adopt this rule in two years, with no effect on dues.",
+]
+NOTES_PAGE = page_of(*(write(100 + 11 * n, line) for n, line in enumerate(NOTES)))
+
+
+@pytest.mark.parametrize("shift", [-60, -28, -17, 17, 28, 39])
+def test_boxes_that_are_far_out_scramble_no_sentence(shift):
+    said = [" ".join(NOTES[:2]), NOTES[2], " ".join(NOTES[3:])]
+    places = zip((100, 122, 133), said, (2, 1, 2))
+    page = used(NOTES_PAGE, *(at(top + shift, text, lines=n) for top, text, n in places))
+    assert (texts(page), page.doubts) == (said, ())
+
+
+def test_a_line_that_two_elements_tear_apart_is_doubted():
+    outer = "In May the board set a new rule " + NOTES[1]
+    page = used(NOTES_PAGE, at(100, outer, lines=2), at(100, "on fees and on the use of the quay."))
+    assert [doubt.kind for doubt in page.doubts] == ["text-layer"]
+
+
+def test_no_words_are_offered_once_the_boxes_prove_to_be_far_out(reader):
+    said = doctags(tagged(40, TEXTS[0]), tagged(300, TEXTS[1]), tagged(400, TEXTS[2]))
+    data = page_of(*WRITTEN[:2], write(300, TEXTS[1].replace("west", "east")), write(350, TEXTS[2]))
+    model = tiny.scripted(reader, said)
+    pages = [
+        model.read(data, text_layer=mode, draft="off", check_page=False, batch_size=1).pages[0]
+        for mode in ("use", "off")
+    ]
+    assert pages[0].passes == pages[1].passes
+
+
+@pytest.mark.parametrize(("font", "text"), [("CMSY10", "⟨⟩\ufffd"), ("Plain", "hiP")])
+def test_a_symbol_with_no_name_is_not_taken_for_a_letter(font, text):
+    names = "/Encoding<</Differences[80/summationdisplay 104/angbracketleft/angbracketright]>>"
+    widths = "/FirstChar 80/LastChar 105/Widths[" + "500 " * 26 + "]"
+    glyph = "500 0 0 0 400 700 d1 0 0 400 700 re f"
+    procs = "/CharProcs<</summationdisplay 9 0 R/angbracketleft 9 0 R/angbracketright 9 0 R>>"
+    more = (
+        f"8 0 obj <</Type/Font/Subtype/Type3/BaseFont/{font}/FontBBox[0 0 500 700]"
+        f"/FontMatrix[.001 0 0 .001 0 0]{names}{widths}{procs}>> endobj\n"
+        f"9 0 obj <</Length {len(glyph)}>> stream\n{glyph}\nendstream endobj\n"
+    )
+    data = page_of(write(100, "hiP"), more=more).replace(b"/F 5 0 R", b"/F 8 0 R")
+    assert text_of(source_of(data).words) == text
+
+
 def test_maths_stays_the_models():
     data = page_of(write(100, "So for all xi in the set we have"), write(200, "y = 2x"))
     said = at(100, "So for all $x_{i}$ in the set we have"), at(200, "y = 2 x", "formula")

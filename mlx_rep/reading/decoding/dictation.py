@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from rapidfuzz import fuzz
+
 from mlx_rep.engine.answer import Answer, Opinion, Proposal
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.checks.words.leftovers import with_leftovers
@@ -20,6 +22,8 @@ _SLACK = 0.003  # Of the page, by which a model's box may miss its words.
 _FEWEST_TOKENS = 4  # Fewer come as fast from a draft.
 _DISAGREES = 3.0  # How far a token's logit is below the model's favourite.
 _AGREEMENT = 0.75  # The share of the tokens that the model must not disagree with.
+_TELLING = 8  # Letters. A shorter text may stand in many places.
+_THE_SAME_TEXT = 70  # Of 100. A sloppy box may have a line more or less.
 _MOST_REFUSALS = 3  # In a row. Then the layer is taken for junk, and no more is offered.
 
 
@@ -34,25 +38,34 @@ class Dictation:
         self._used: set[Word] = set()
         self._offered: set[Box] = set()
         self._refusals = 0
+        self._all_text = comparable(text_of(source.words))
+        # Finished elements whose text was in their box, and those whose text was elsewhere.
+        self._well_placed = 0
+        self._misplaced = 0
 
     @property
-    def is_heeded(self) -> bool:
-        return self._refusals < _MOST_REFUSALS
+    def is_of_use(self) -> bool:
+        """Whether the model takes the words, and its boxes show which words it is about to read."""
+        return self._refusals < _MOST_REFUSALS and self._misplaced <= self._well_placed
 
     def foresee(self, answer: Answer) -> None:
         """Give the drafter the page as its words alone would make it, for a guess at each box."""
         self._expect(answer, with_leftovers([], self._source.words, self._source))
 
     def note(self, element: Element) -> None:
-        """Count as used the words that a finished element has."""
+        """Count as used the words that a finished element has, and note if its box held them."""
         said = comparable(element.text)
         words = self._words_in(element.box) if element.box else []
+        if len(said) >= _TELLING and said in self._all_text:
+            is_in_its_box = fuzz.ratio(said, comparable(text_of(words))) > _THE_SAME_TEXT
+            self._well_placed += is_in_its_box
+            self._misplaced += not is_in_its_box
         self._used.update(word for word in words if comparable(word.text) in said)
 
     def offer(self, answer: Answer, opened: Opened) -> None:
         """Propose a text's words. A table's are only drafted, and a formula is the model's."""
         words = self._words_in(opened.box)
-        if not words or opened.box in self._offered or not self.is_heeded:
+        if not words or opened.box in self._offered or not self.is_of_use:
             return
         self._offered.add(opened.box)
         if opened.kind == "table":

@@ -18,6 +18,7 @@ _NEIGHBOURS = 2  # Pages on either side. Left and right pages often have their o
 _MARGIN = 0.2  # Of the page's height.
 _SHORT = 14  # Words. A longer text with a header's label is likelier a note or a paragraph.
 _LONG_ENOUGH_TO_RUN_ON = 15  # Words. A shorter text with no full stop may be a label.
+_A_LABEL = 3  # Words. So few with no full stop, and a capital first, continue no paragraph.
 _PAGE_NUMBER = re.compile(r"\W*(?:page\W*)?(?:\d{1,4}|[ivxlc]{1,7})(?:\W*(?:of|/)\W*\d+)?\W*", re.I)
 _COPYRIGHT = re.compile(r"©|\bcopyright\b", re.IGNORECASE)
 _ENDS_A_SENTENCE = regex.compile(r"[\p{STerm}:…][\p{Pe}\p{Pf}\"'\p{No}]*\Z")
@@ -141,8 +142,12 @@ def _runs_on(first_page: Result, first: Element, page: Result, second: Element) 
         is_a_break = is_a_break and not one.shares_a_column(two)
     else:
         is_a_break = page.source == first_page.source and page.page == (first_page.page or -1) + 1
-    is_long = (
-        len(regex.findall(rf"[{UNSPACED}]|[^\s{UNSPACED}]+", first.text)) >= _LONG_ENOUGH_TO_RUN_ON
-    )
+    is_long = _word_count(first.text) >= _LONG_ENOUGH_TO_RUN_ON
     stops_short = is_long and bool(regex.search(r"[\p{Ll}\p{Lo},\uff0c、-]\Z", first.text))
-    return is_a_break and (second.text[0].islower() or (stops_short and first.kind == "text"))
+    is_a_label = _word_count(second.text) <= _A_LABEL and not _ENDS_A_SENTENCE.search(second.text)
+    goes_on_with_a_name = stops_short and first.kind == "text" and not is_a_label
+    return is_a_break and (second.text[0].islower() or goes_on_with_a_name)
+
+
+def _word_count(text: str) -> int:
+    return len(regex.findall(rf"[{UNSPACED}]|[^\s{UNSPACED}]+", text))

@@ -59,6 +59,9 @@ def use_words(page: Page, source: Source) -> Page:
             if claim.words and all(map(trust.trusts, claim.words)) and not claim.is_agreed:
                 message = f"the text layer has other words here: {quoted(text_of(claim.words))}"
                 page = page.with_doubt("text-layer", message, element)
+        if element and element.origin == "text-layer" and claim.is_torn:
+            message = "other elements have parts of these lines, so words may be out of order"
+            page = page.with_doubt("text-layer", message, element)
         elements += [element] if element else []
     taken = {word for claim in claims for word in claim.words}
     leftovers = [word for word in source.words if word not in taken]

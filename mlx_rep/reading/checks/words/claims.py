@@ -26,12 +26,16 @@ _NO_ACCIDENT = 3  # Words in a row. Fewer match by chance, so they count only in
 
 @dataclass(eq=False)
 class Claim:
-    """An element and the words that are its own. `matched` are those that the model read."""
+    """An element and the words that are its own. `matched` are those that the model read.
+
+    `is_torn` says that other elements have words from the middle of its text.
+    """
 
     element: Element
     words: list[Word] = field(default_factory=list)
     matched: set[Word] = field(default_factory=set)
     is_agreed: bool = False
+    is_torn: bool = False
 
 
 def claim_words(elements: Sequence[Element], source: Source) -> list[Claim]:
@@ -42,11 +46,14 @@ def claim_words(elements: Sequence[Element], source: Source) -> list[Claim]:
     sharing = _Sharing([Claim(element) for element in elements], source)
     tables = [claim for claim in sharing.claims if claim.element.kind == "table"]
     texts = [c for c in sharing.claims if c.element.kind not in ("table", "picture", "formula")]
-    for claim in texts:
-        box = claim.element.box
-        is_in_a_table = box and any(t.element.box and t.element.box.holds(box) for t in tables)
-        if box and (not is_in_a_table or claim.element.kind in ("caption", "footnote")):
-            sharing.match(claim, box.grown(_SLACK, _SLACK), _NEARLY_ALL)
+    loose = [claim for claim in texts if _has_a_place_of_its_own(claim.element, tables)]
+    for claim in loose:
+        assert claim.element.box
+        sharing.match(claim, claim.element.box.grown(_SLACK, _SLACK), _NEARLY_ALL)
+    for claim in sorted(loose, key=lambda claim: -len(claim.element.text)):
+        is_a_tables = any(key(claim.element.text) in key(t.element.text) for t in tables)
+        if not claim.is_agreed and not is_a_tables:
+            sharing.match_whole_lines(claim)
     for claim in tables:
         sharing.fill_table(claim)
     for claim in texts:
@@ -62,7 +69,17 @@ def claim_words(elements: Sequence[Element], source: Source) -> list[Claim]:
         sharing.extend_table(claim)
     for claim in sharing.claims:
         sharing.put_in_order(claim)
+    for claim in texts:
+        claim.is_torn = sharing.is_torn(claim)
     return sharing.claims
+
+
+def _has_a_place_of_its_own(element: Element, tables: list[Claim]) -> bool:
+    """Whether it has a box, and is no mere text inside a table, whose words are the table's."""
+    if not element.box:
+        return False
+    is_in_a_table = any(t.element.box and t.element.box.holds(element.box) for t in tables)
+    return not is_in_a_table or element.kind in ("caption", "footnote")
 
 
 class _Sharing:
@@ -73,6 +90,7 @@ class _Sharing:
         self._source = source
         self._owners: dict[Word, Claim] = {}
         self._order = {word: index for index, word in enumerate(source.words)}
+        self._line_of = {w: index for index, line in enumerate(source.lines) for w in line.words}
 
     def has_free_words(self, claim: Claim) -> bool:
         """Whether it is short and has free words in its box, which are then its likeliest."""
@@ -93,6 +111,22 @@ class _Sharing:
             claim.is_agreed = True
             if not element.box or not within:
                 claim.element = replace(element, box=Box.around(word.box for word in words))
+
+    def match_whole_lines(self, claim: Claim) -> None:
+        """Take a run of free lines that reads as the element does, however far out its box is."""
+        element = claim.element
+        count = len(keys_of(element.text))
+        _, found = _found(replace(element, box=None), self._free(None))
+        if count < _NO_ACCIDENT or not found:
+            return
+        first, last = (self._line_of[word] for word in (found[0], found[-1]))
+        words = [word for line in self._source.lines[first : last + 1] for word in line.words]
+        is_alike = similarity(key(element.text), key(text_of(words))) >= 100 * _NEARLY_ALL
+        if is_alike and not any(word in self._owners for word in words):
+            self._give(claim, words)
+            claim.matched = set(found)
+            claim.is_agreed = True
+            claim.element = replace(element, box=Box.around(word.box for word in words))
 
     def _likest_line(self, element: Element, free: list[Word]) -> tuple[float, list[Word]]:
         """For a short element that is misread and has a sloppy box, so that no word anchors it."""
@@ -138,6 +172,7 @@ class _Sharing:
         box = Box.around(word.box for word in claim.words)
         rows = rows_of_words(self._free(Box(box.left - _FAR_OUT, 0, box.right + _FAR_OUT, 1)))
         own = rows_of_words(claim.words)
+        written = set(keys_of(claim.element.text))
         pitch = 1.5 * box.height / len(own)
         below = [row for row in rows if row[0].box.centre[1] >= box.top]
         for row in [*below, *reversed([row for row in rows if row not in below])]:
@@ -145,8 +180,9 @@ class _Sharing:
             is_level = box.top < place.centre[1] < box.bottom
             gaps = (b.box.left - a.box.right for a, b in pairwise(row))
             has_cells = any(gap * self._source.aspect > 1.5 * place.height for gap in gaps)
+            is_read = all(key(word.text) in written for word in row)
             is_next = max(place.top - box.bottom, box.top - place.bottom) < pitch
-            if is_level or (is_next and has_cells):
+            if is_level or (is_next and (has_cells or is_read)):
                 self._give(claim, row)
                 box = Box.around([box, place])
 
@@ -181,6 +217,17 @@ class _Sharing:
         as_stored = sorted(claim.words, key=self._order.__getitem__)
         orders = in_reading_order(as_stored), as_stored
         claim.words = max(orders, key=lambda words: _found(claim.element, words)[0])
+
+    def is_torn(self, claim: Claim) -> bool:
+        """Whether its text leaves a line part way, where another text takes that line on."""
+        for word in claim.words[:-1]:
+            line = self._source.lines[self._line_of[word]].words
+            rest = line[line.index(word) + 1 :][:_NO_ACCIDENT]
+            owners = [self._owners.get(other, claim) for other in rest]
+            are_others = [o is not claim and o.element.kind != "formula" for o in owners]
+            if sum(are_others) == _NO_ACCIDENT:
+                return True
+        return False
 
     def _in_whose_box(self, box: Box, is_wanted: Callable[[Claim], bool]) -> Claim | None:
         """The smallest that holds it. Where several share a box, the one just above."""
