@@ -18,7 +18,7 @@ from PIL import Image
 
 from benchmarks.stored import STORE, with_stored_embeddings
 from benchmarks.study.drawn import drawn_pages
-from benchmarks.study.scoring import cell_score, error
+from benchmarks.study.scoring import cell_score, error, whole_lines
 from benchmarks.timing import header, row
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
@@ -57,13 +57,14 @@ def read(
     return vlm.read(pictures, second_model=second if way == "second" else None).pages
 
 
-def scored(page: mlx_rep.Result, case: Case, seconds: float) -> dict:
-    text = "\n".join(f"{element.marker} {element.text}" for element in page.elements or ())
-    return {
+def scored(saved: dict, case: Case) -> dict:
+    """A saved reading with its scores."""
+    page = saved["result"]
+    text = "\n".join(f"{element['marker']} {element['text']}" for element in page["elements"] or ())
+    return saved | {
         "error": error(text, case.truth),
-        "cells": case.tables and cell_score(page.markdown or "", case.tables),
-        "seconds": seconds,
-        "result": page.to_dict(),
+        "lines": whole_lines(text, case.truth),
+        "cells": case.tables and cell_score(page["markdown"] or "", case.tables),
     }
 
 
@@ -71,10 +72,14 @@ def summarise(rows: dict[str, dict[str, dict]], ways: list[str]) -> None:
     header("Word error. † didn't end by itself; ? has a doubt", ["Page", *ways])
     for name, found in rows.items():
         row(name, *(f"{found[way]['error']:.3f}{_marks(found[way]['result'])}" for way in ways))
-    header("In all", ["Way", "Mean error", "Cell score", "Tokens a pass", "Seconds", "Doubted"])
+    header(
+        "In all",
+        ["Way", "Mean error", "Whole lines", "Cell score", "Tokens a pass", "Seconds", "Doubted"],
+    )
     for way in ways:
         readings = [found[way] for found in rows.values()]
         cells = [reading["cells"] for reading in readings if reading["cells"] is not None]
+        lines = [is_whole for reading in readings for is_whole in reading["lines"]]
         tokens = sum(reading["result"]["generation_tokens"] for reading in readings)
         passes = sum(reading["result"]["passes"] for reading in readings)
         right = [bool(r["result"]["doubts"]) for r in readings if r["error"] < RIGHT]
@@ -82,6 +87,7 @@ def summarise(rows: dict[str, dict[str, dict]], ways: list[str]) -> None:
         row(
             way,
             f"{fmean(reading['error'] for reading in readings):.4f}",
+            f"{sum(lines)} of {len(lines)}",
             f"{fmean(cells):.3f}" if cells else "",
             f"{tokens / max(passes, 1):.1f}",
             f"{sum(reading['seconds'] for reading in readings):.0f}",
@@ -119,8 +125,13 @@ def main() -> None:
             pages = read(vlm, some, way, second)
             seconds = (time.perf_counter() - began) / len(some)
             for case, page in zip(some, pages):
-                file(case, way).write_text(json.dumps(scored(page, case, seconds)))
-    rows = {c.name: {way: json.loads(file(c, way).read_text()) for way in args.ways} for c in cases}
+                file(case, way).write_text(
+                    json.dumps({"seconds": seconds, "result": page.to_dict()})
+                )
+    rows = {
+        case.name: {way: scored(json.loads(file(case, way).read_text()), case) for way in args.ways}
+        for case in cases
+    }
     summarise(rows, args.ways)
 
 

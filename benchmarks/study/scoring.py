@@ -9,10 +9,11 @@ import lxml.html
 from markdown_it import MarkdownIt
 
 Place = tuple[int, int, int, int, str]  # First row and column, last row and column, and text.
+A_LONG_LINE = 6  # Words.
 
 
 def words(text: str) -> Counter:
-    return Counter(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).lower()))
+    return Counter(_in_order(text))
 
 
 def error(reading: str, truth: str) -> float:
@@ -20,10 +21,21 @@ def error(reading: str, truth: str) -> float:
     return 1 - _f1(words(reading), words(truth))
 
 
+def whole_lines(reading: str, truth: str) -> list[bool]:
+    """For each long line of the truth, whether the reading has it exactly and in one piece."""
+    letters = "".join(_in_order(reading))
+    lines = (line for line in truth.splitlines() if len(line.split()) >= A_LONG_LINE)
+    return ["".join(_in_order(line)) in letters for line in lines]
+
+
 def cell_score(markdown: str, truth: Iterable[Iterable[Place]]) -> float:
     """ICDAR 2013's: F1 over each cell paired with the next to its right, and the next below."""
     ours = Counter(pair for table in _tables(markdown) for pair in _neighbours(table))
     return _f1(ours, Counter(pair for table in truth for pair in _neighbours(table)))
+
+
+def _in_order(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).lower())
 
 
 def _f1(ours: Counter, theirs: Counter) -> float:
