@@ -10,6 +10,7 @@ from mlx_rep.cli.terminal import explain
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.checks.layer_differences import report_layer_differences
 from mlx_rep.reading.checks.links import add_links
+from mlx_rep.reading.checks.placing import inserted
 from mlx_rep.reading.checks.words import use_words
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.source.lines import in_reading_order, text_of
@@ -274,6 +275,25 @@ def test_a_table_is_mended_by_the_places_of_its_words(rows, lines):
     )
     assert [[cell.text for cell in row] for row in rows_of(page.elements[0].cells)] == ROWS
     assert len(page.elements) == 2
+
+
+def test_a_table_takes_no_row_from_beyond_another_element():
+    below = write(168, "Rate of duty") + write(175, "5", 170) + write(175, "9.10", 290)
+    cells = [Cell(text, y, x) for y, row in enumerate(ROWS) for x, text in enumerate(row)]
+    label = Element("text", "Rate of duty", (0.09, 0.336, 0.3, 0.355))
+    page = used(page_of(*GRID, below), table(cells, box=at(100, "", lines=6).box), label)
+    assert [[cell.text for cell in row] for row in rows_of(page.elements[0].cells)] == ROWS
+    assert texts(page)[1:] == ["Rate of duty", "5", "9.10"]
+
+
+def test_a_column_whose_start_was_skipped_still_follows_the_one_before():
+    places = {"Title": (0.1, 0.1, 0.9), "L1": (0.1, 0.2, 0.45), "L2": (0.1, 0.5, 0.45)}
+    places |= {"R1": (0.55, 0.21, 0.9), "R2": (0.55, 0.5, 0.9)}
+    read = {
+        name: Element("text", name, (*sides, sides[1] + 0.08)) for name, sides in places.items()
+    }
+    skipped = read.pop("R1")
+    assert [element.text for element in inserted(list(read.values()), skipped)] == list(places)
 
 
 def test_rules_show_spans_and_cells_of_several_lines():

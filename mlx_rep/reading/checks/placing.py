@@ -24,9 +24,28 @@ def index_for(box: Box, elements: Sequence[Element]) -> int:
     in_the_body = {index for _, index in body}
     above = [(b.top, n) for b, n in column if n in in_the_body and b.top <= box.top + _LEVEL]
     if above:
-        return max(above)[1] + 1
+        return _past_those_on_its_left(box, max(above)[1], elements)
     below = [(b.top, index) for b, index in column if b.top > box.top]
     return min(below)[1] if below else len(elements)
+
+
+def _past_those_on_its_left(box: Box, above: int, elements: Sequence[Element]) -> int:
+    """Return the index after a wide element, and after what stands under that, left of the box.
+
+    Where the box begins a column, that is all of the column before. Otherwise it is its own row.
+    """
+    wide = elements[above].box
+    later = [element.box for element in elements[above + 1 :]]
+    own_column = [other for other in later if other and other.shares_a_column(box)]
+    index = above + 1
+    for other in later:
+        if not (wide and other and other.right <= box.left and other.shares_a_column(wide)):
+            break
+        has_a_column = any(b.left >= other.right and b.top < other.bottom for b in own_column)
+        if other.top >= box.bottom and not has_a_column:
+            break
+        index += 1
+    return index
 
 
 def inserted(elements: Sequence[Element], new: Element) -> list[Element]:

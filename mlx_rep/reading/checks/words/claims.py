@@ -182,9 +182,15 @@ class _Sharing:
             has_cells = any(gap * self._source.aspect > 1.5 * place.height for gap in gaps)
             is_read = all(key(word.text) in written for word in row)
             is_next = max(place.top - box.bottom, box.top - place.bottom) < pitch
-            if is_level or (is_next and (has_cells or is_read)):
+            grown = Box.around([box, place])
+            is_wanted = is_next and (has_cells or is_read) and not self._overruns(box, grown)
+            if is_level or is_wanted:
                 self._give(claim, row)
-                box = Box.around([box, place])
+                box = grown
+
+    def _overruns(self, box: Box, grown: Box) -> bool:
+        """Whether growing a table's box would take in words that another element has."""
+        return any(grown.holds(word.box) and not box.holds(word.box) for word in self._owners)
 
     def place_formulas(self) -> None:
         """A formula with no box stands between its neighbours' words."""
