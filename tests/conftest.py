@@ -45,3 +45,7 @@ def smol():
 @pytest.fixture(params=tiny.FAMILIES)
 def family(request):
     return tiny.family(request.param)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="rewrite the recorded pages' Markdown")

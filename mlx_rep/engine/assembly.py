@@ -68,7 +68,7 @@ def build_sampler(settings: Settings, classes: TokenClasses) -> Sampler:
     """Return the settings' sampler. XTC spares newlines, markup and end tokens."""
     protected: Iterable[int] = ()
     if settings.xtc_probability:
-        protected = classes.spellings.newlines | classes.special | classes.end
+        protected = classes.vocabulary.newlines | classes.special | classes.end
     else:
         _warn_idle(settings, "without xtc_probability", "xtc_threshold")
     return Sampler(**{n: getattr(settings, n) for n in group(SAMPLING)}, xtc_protected=protected)
@@ -121,7 +121,7 @@ def _dry(settings: Settings, classes: TokenClasses, spared: Iterable[int]) -> li
         return []
     breakers = []
     for text in settings.dry_breakers:
-        breakers += [[token] for token in classes.spellings.containing(text)]
+        breakers += [[token] for token in classes.vocabulary.containing(text)]
         if len(text) > 1 and (ids := classes.encode(text)):
             breakers.append(ids)
     shape = settings.dry_multiplier, settings.dry_base, settings.dry_allowed_length

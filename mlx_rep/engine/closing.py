@@ -58,7 +58,7 @@ class Closer:
         """Take the token in, unless the answer could then not be finished in time."""
         old = self._endings[-1]
         room = self._limit - len(self._endings)
-        text = self._texts[-1] + self._classes.spellings[token]
+        text = self._texts[-1] + self._classes.vocabulary[token]
         self._matcher.consume_token(token)
         if old[:1] == [token]:
             ending = old[1:]
@@ -124,17 +124,17 @@ class Closer:
 
     def _byte_by_byte(self, data: bytes) -> list[int]:
         # No text holds a zero byte, so that stands in for any that the vocabulary lacks.
-        single = self._classes.spellings.single_bytes
+        single = self._classes.vocabulary.single_bytes
         return [single.get(byte, single.get(0, 0)) for byte in data]
 
     def _tokens_for(self, data: bytes) -> list[int]:
         """As the tokenizer would write them in the middle of a text, if it can."""
-        spellings = self._classes.spellings
+        vocabulary = self._classes.vocabulary
         lead = len(data) - len(data.lstrip(bytes(range(128, 192))))  # The rest of a character.
         for before in ("", "\n"):
             tokens = self._classes.encode(before + data[lead:].decode(errors="replace"))
             for start in range(3 if before else 1):
-                if b"".join(spellings[token] for token in tokens[start:]) == data[lead:]:
+                if b"".join(vocabulary[token] for token in tokens[start:]) == data[lead:]:
                     return self._byte_by_byte(data[:lead]) + tokens[start:]
         return self._byte_by_byte(data)
 

@@ -35,7 +35,7 @@ class Grammar(Processor):
         self._fresh = LLMatcher(tokenizer, compiled(schema), log_level=0)
         if error := self._fresh.get_error():
             raise ValueError(f"json_schema can't be used with this model: {error}")
-        self._spellings = classes.spellings
+        self._vocabulary = classes.vocabulary
         self._end = sorted(end)
         self._exits: dict[int, int | None] = {}
         self._forced: dict[int, int] = {}
@@ -78,7 +78,7 @@ class Grammar(Processor):
             self._matcher.consume_token(token)
         self._closing = self._exits.get(self._count) or self._closing
         self._count += 1
-        for mark in self._spellings.show(token):
+        for mark in self._vocabulary.show(token):
             self._nesting = self._nesting.after(mark)
             if self._nesting.depth < self._closing:
                 self._closing = 0
@@ -121,5 +121,5 @@ class Grammar(Processor):
     @cached_property
     def _spelt(self) -> dict[str, list[int]]:
         """The tokens of the closing marks, one mark each, so that no more is closed than meant."""
-        single = {self._spellings.show(token): token for token in self._spellings.letterless}
+        single = {self._vocabulary.show(token): token for token in self._vocabulary.letterless}
         return {marks: [single[m] for m in marks] for marks in ('"', '",', "]}", "]},")}

@@ -49,7 +49,7 @@ class GuardedAnswer(Answer):
         self.guard = Guard(settings, source.room)
         self._settings = settings
         self._messages = messages
-        self._spellings = classes.spellings
+        self._vocabulary = classes.vocabulary
         self._skipped = classes.skippable if settings.skip_special_tokens else frozenset()
         self.token_logprobs: list[float] = []
         grammar = next((p for p in sequence.processors if isinstance(p, Grammar)), None)
@@ -58,7 +58,7 @@ class GuardedAnswer(Answer):
         if self._schema_guard and settings.field_confidence:
             sequence.is_scored = True
         exempt = exempt_ids(settings, classes)
-        self._tracer = Tracer(self._spellings, exempt) if settings.trace else None
+        self._tracer = Tracer(self._vocabulary, exempt) if settings.trace else None
         self._rewinds = 0
         self._sampled = 0
         self._started = 0.0
@@ -82,7 +82,7 @@ class GuardedAnswer(Answer):
         if self._tracer and taken.observation:
             self._tracer.record(taken.observation)
         token = self.sequence.tokens[-1]
-        spell = self._spellings
+        spell = self._vocabulary
         spelling = spell[token] if self.guard.transcript else spell.first(token)
         if cut := self.guard.push(b"" if token in self._skipped else spelling):
             self.apply(cut)
@@ -149,7 +149,7 @@ class GuardedAnswer(Answer):
             self.go_back(cut.tokens)
             self._schema_guard.grammar.leave(cut.tokens, cut.way_out.depth)
             return
-        fillers = self._spellings.made_of(cut.filler) if cut.filler else ()
+        fillers = self._vocabulary.made_of(cut.filler) if cut.filler else ()
         self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens], *fillers])
         if cut.cause == LOOP and not cut.filler:
             self.sequence.add_processor(penalty_after_a_loop())

@@ -71,11 +71,11 @@ class Speller:
 
     def tail(self, tokens: list[int], count: int) -> bytes:
         """Return the bytes of the last `count` tokens."""
-        return b"".join(map(self._classes.spellings.__getitem__, tokens[-count:]))
+        return b"".join(map(self._classes.vocabulary.__getitem__, tokens[-count:]))
 
     def _first_token(self, text: bytes) -> int | None:
         # After a line break, so that no tokenizer adds a space of its own.
-        spell = self._classes.spellings
+        spell = self._classes.vocabulary
         for lead in ("", "\n"):
             ids = self._classes.encode(lead + text.decode(errors="ignore"))
             for token in ids[: 1 + 2 * len(lead)]:

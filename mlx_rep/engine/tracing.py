@@ -14,7 +14,7 @@ from mlx_rep.guards.transcript import Transcript
 from mlx_rep.inputs.images import shrink
 from mlx_rep.inputs.prompts import Message, images_in
 from mlx_rep.models.preparing import ModelInput
-from mlx_rep.models.vocabulary import Spellings
+from mlx_rep.models.vocabulary import Vocabulary
 from mlx_rep.result.trace import Alternative, Discard, PromptSpan, Trace, TracedToken
 from mlx_rep.sampling import rows
 
@@ -46,8 +46,8 @@ def observe(stages: list[tuple[str, mx.array]], token: mx.array) -> Observation:
 class Tracer:
     """Holds what was seen of each kept token, and the texts that were discarded."""
 
-    def __init__(self, spellings: Spellings, exempt: Mapping[str, frozenset[int]]) -> None:
-        self._spellings = spellings
+    def __init__(self, vocabulary: Vocabulary, exempt: Mapping[str, frozenset[int]]) -> None:
+        self._vocabulary = vocabulary
         self._exempt = exempt
         self._tokens: list[TracedToken] = []
         self._discards: list[Discard] = []
@@ -56,7 +56,7 @@ class Tracer:
         """Read an observation from the device, and keep it as the next token's."""
         columns: list[Any] = [array.tolist() for array in (seen.ids, seen.before, seen.after)]
         taken, *others = (
-            Alternative(t, self._spellings.show(t), p, q) for t, p, q in zip(*columns)
+            Alternative(t, self._vocabulary.show(t), p, q) for t, p, q in zip(*columns)
         )
         names, best = zip(*((name, token.item()) for name, token in seen.favourites))
         displacing = (name for name, token in zip(names, best) if token != best[0] != best[-1])
@@ -91,7 +91,7 @@ class Tracer:
         for is_media, run in groupby(zip(source.tokens, source.media), key=lambda pair: pair[1]):
             tokens = [token for token, _ in run]
             if not is_media:
-                spelling = b"".join(self._spellings[token] for token in tokens)
+                spelling = b"".join(self._vocabulary[token] for token in tokens)
                 spans.append(PromptSpan(spelling.decode(errors="replace")))
             elif len(spans) > 1 and spans[-1].text.isspace():  # Line breaks between rows of tiles.
                 spans[-2:] = [PromptSpan("", spans[-2].media_tokens + len(tokens))]

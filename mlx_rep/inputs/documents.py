@@ -11,11 +11,12 @@ from pathlib import Path
 
 from PIL import Image
 
+from mlx_rep.inputs.annotations import LinkArea
 from mlx_rep.inputs.images import finish, is_pdf, open_image, reading
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Layer, Pdf, Resolution
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
-from mlx_rep.inputs.text_layer import LinkArea, Word
+from mlx_rep.inputs.text_layer import Word
 from mlx_rep.settings.kinds import Integer
 
 SUFFIXES = {

@@ -4,17 +4,27 @@ from __future__ import annotations
 
 import math
 import threading
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from typing import IO, Any, NamedTuple
 
+import pikepdf
 import pypdfium2 as pdfium
 from PIL import Image
-from pypdfium2 import raw
 
+from mlx_rep.inputs.annotations import (
+    LinkArea,
+    annotations_as_a_page,
+    link_areas,
+    may_have_writing,
+    show_as_a_viewer,
+)
+from mlx_rep.inputs.glyphs import glyphs_of
 from mlx_rep.inputs.images import check_size, finish
-from mlx_rep.inputs.text_layer import LinkArea, Word, link_areas, visible_words
+from mlx_rep.inputs.optional_content import switched_off
+from mlx_rep.inputs.text_layer import HIDDEN, Word, visible_words
+from mlx_rep.inputs.visibility import shares_seen
 
 _LOCK = threading.RLock()  # PDFium may run in one thread at a time, even on different documents.
 # In square points, about A2. A larger page is mostly a scan or photo, saved as if at 72 dpi.
@@ -45,9 +55,10 @@ class Pdf:
     """An open PDF. `passwords` are tried in turn."""
 
     def __init__(self, file: IO[bytes], passwords: Iterable[str | None] = (None,)) -> None:
-        self._pdf = _opened(file, passwords)
+        self._file = file
+        self._pdf, self._password = _opened(file, passwords)
         with _LOCK:
-            self._pdf.init_forms()  # It draws the fields that have a value and no appearance.
+            self._pdf.init_forms()  # It gives an appearance to fields that have only a value.
             self.count = len(self._pdf)
 
     def close(self) -> None:
@@ -58,7 +69,7 @@ class Pdf:
         with self._page(number) as page:
             scale = resolution.scale(*page.get_size())
             check_size(*(points * scale for points in page.get_size()))
-            with closing(page.render(scale=scale)) as bitmap:
+            with closing(page.render(scale=scale, may_draw_forms=False)) as bitmap:
                 return finish(bitmap.to_pil())
 
     def size(self, number: int) -> tuple[float, float]:
@@ -67,48 +78,54 @@ class Pdf:
             return self._pdf.get_page_size(number - 1)
 
     def layer(self, number: int) -> Layer:
-        with self._page(number) as page, closing(page.get_textpage()) as text_page:
-            # PDFium marks a hyphen that breaks a word across lines.
-            text = text_page.get_text_range().replace("\ufffe", "").replace("\x02", "")
-            return Layer(text, tuple(visible_words(page, text_page)), tuple(link_areas(page)))
+        with self._page(number) as page:
+            text = _text_of(page)
+            glyphs = glyphs_of(page)
+            shares = shares_seen(page, glyphs)
+            if may_have_writing(page):
+                with annotations_as_a_page(self._pdf, number) as scratch:
+                    text += "\n" + _text_of(scratch)
+                    written = glyphs_of(scratch)
+                    shares += shares_seen(scratch, written, shown_by=page)
+                    glyphs += written
+            # An address may say what a bar hides.
+            hidden = [
+                g.ink for g, share in zip(glyphs, shares) if share < HIDDEN and g.text.isalnum()
+            ]
+            links = [a for a in link_areas(page) if not any(map(a.box.holds, hidden))]
+            return Layer(text, tuple(visible_words(glyphs, shares, page.get_size())), tuple(links))
 
     @contextmanager
     def _page(self, number: int) -> Iterator[Any]:
-        """PDFium draws only the fields of a sound form, so all are first made part of the page."""
-        with _LOCK:
-            with closing(self._pdf[number - 1]) as page:
-                if not _has_fields(page, number):
-                    yield page
-                    return
-                raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
-            with closing(self._pdf[number - 1]) as page:
-                yield page
+        with _LOCK, closing(self._pdf[number - 1]) as page:
+            show_as_a_viewer(page, number, lambda: switched_off(self._objects, number))
+            yield page
+
+    @cached_property
+    def _objects(self) -> pikepdf.Pdf:
+        """The file's own dictionaries, for what PDFium doesn't tell."""
+        self._file.seek(0)
+        try:
+            return pikepdf.open(self._file, password=self._password or "")
+        except pikepdf.PdfError as error:
+            raise ValueError("the PDF is damaged") from error
 
 
-def _opened(file: IO[bytes], passwords: Iterable[str | None]) -> Any:
+def _text_of(page: Any) -> str:
+    with closing(page.get_textpage()) as text_page:
+        # PDFium marks a hyphen that breaks a word across lines.
+        return text_page.get_text_range().replace("\ufffe", "").replace("\x02", "")
+
+
+def _opened(file: IO[bytes], passwords: Iterable[str | None]) -> tuple[Any, str | None]:
+    """The document, and the password that opened it."""
     tried = -1
     for tried, password in enumerate(passwords):  # noqa: B007
         try:
             with _LOCK:
-                return pdfium.PdfDocument(file, password)
+                return pdfium.PdfDocument(file, password), password
         except pdfium.PdfiumError as error:
             if "password" not in str(error).lower():
                 raise ValueError("the PDF is damaged") from error
     remedy = "the one given is wrong" if tried > 0 else "give it with --password, or password="
     raise ValueError(f"the PDF is locked with a password: {remedy}")
-
-
-def _has_fields(page: Any, number: int) -> bool:
-    found = False
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        annotation = raw.FPDFPage_GetAnnot(page, index)
-        if raw.FPDFAnnot_GetSubtype(annotation) == raw.FPDF_ANNOT_WIDGET:
-            found = True
-            is_filled = raw.FPDFAnnot_GetStringValue(annotation, b"V", None, 0) > 2  # UTF-16's end.
-            if is_filled and not raw.FPDFAnnot_HasKey(annotation, b"AP"):
-                warnings.warn(
-                    f"a filled-in field on page {number} of a PDF can't be drawn, so it isn't read",
-                    stacklevel=2,
-                )
-        raw.FPDFPage_CloseAnnot(annotation)
-    return found

@@ -1,42 +1,44 @@
-"""A PDF page's own words and links, with their places on the page as it is drawn."""
+"""The words that a PDF's page shows, made of its glyphs."""
 
 from __future__ import annotations
 
-import ctypes
-import math
 import unicodedata
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Any, NamedTuple
+from itertools import chain, groupby, pairwise, product
+from statistics import fmean
 
 import regex
-from pypdfium2 import raw
 
-from mlx_rep.inputs.visibility import visible
+from mlx_rep.inputs.glyphs import NO_NAME, SLANTED, Font, Glyph
 from mlx_rep.result.elements import Box
 
-SLANTED = -1
 # These scripts have no spaces, so each character stands as a word.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff01-\uff60\u30fc"
-RAISED = str.maketrans("0123456789+-\u2212", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻")
+RIGHT_TO_LEFT = regex.compile(r"[\p{Arabic}\p{Hebrew}\p{Syriac}\p{Thaana}]")
+RAISED = str.maketrans("0123456789+-\u2212\u2013", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+HIDDEN = 0.35  # With less of its shape seen, a glyph can't be made out.
 
+_LEGIBLE = 0.7  # The share of a word's shapes that must be seen. A stroke through it leaves more.
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
-_LIGATURES = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufeff\u2f00-\u2fdf]")  # And other twin forms.
-# What a font gives for a glyph that it can't name. The last three are Calibri's "ti", "tt", "ft".
-_UNNAMED = regex.compile(r"[\p{Cc}\p{Co}\p{Cn}\p{Cs}\ufffd]|(?<=[a-z])[ƟƩŌ]|[ƟƩ](?=[a-z])")
-_SYMBOL_FONT = regex.compile(r"(?i)cm(?:b?sy|ex)|ms[ab]m|[tp]x(?:sy|ex)|symbol|math")
-_TEX_SYMBOLS = {"h": "⟨", "i": "⟩"}  # Common in running text, under names that PDFium doesn't know.
-_LEADER = regex.compile(r"[.·…_]{4,}")
-_WORDS_BULLETS = str.maketrans("\uf0b7\uf0a7", "••")
-_LINK_SCHEMES = ("http://", "https://", "mailto:")
-_DEVICE = 10**6  # PDFium maps points to whole pixels, so it is given very many.
+_CALIBRI_LIGATURE = regex.compile(r"(?<=[a-z])[ƟƩŌ]|[ƟƩ](?=[a-z])")  # For "ti", "tt" and "ft".
+_LEADER = regex.compile(r"[.·…]{5,}")
+_NEEDS_LATEX = regex.compile(r"\p{L}|\d[./]\d")  # Unicode has no raised forms for these.
+_BRACKET = regex.compile(r"[][()]")
+_MIRRORED = str.maketrans("()[]", ")(][")
+_ACCENTS = dict(
+    zip(
+        "`\xb4\u02c6\u02dc\xaf\u02d8\u02d9\xa8\u02da\u02dd\u02c7\xb8\u02db^~",
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328\u0302\u0303",
+    )
+)
 _SMALLEST_TYPE = 1 / 700  # Of the page's longer side: about a point. Less can't be read.
 _SMALLER = 0.85  # A superscript's size, at most, in its neighbour's size.
 _OFF_THE_LINE = 0.1  # Its least shift, in the same.
-_ROWS = 500  # A word's double is within this part of the page's height.
+_FLAT = 4  # No letter or digit is this many times as wide as it is high.
+_CELLS = 200  # Along each side of the grid in which a glyph's double is looked for.
 _WORD_GAP = 0.6  # In the type's height. PDFium supplies a space for most narrower gaps.
 
 
@@ -44,183 +46,78 @@ _WORD_GAP = 0.6  # In the type's height. PDFium supplies a space for most narrow
 class Word:
     """A word that can be seen. Two that are alike are still two.
 
-    `turns` is how many quarter turns to the left bring it upright, or `SLANTED`. `is_broken` marks
-    one that a hyphen carries on to the next line, and `is_attached` one with no space before it.
+    `fonts` has one for each character, `inks` a box for each glyph, and `size` is in points.
+    `turns` is how many quarter turns to the left make it run to the right, or `SLANTED`. In
+    writing that `is_vertical`, upright signs run downwards. `is_attached` marks a word with no
+    space before it.
     """
 
     text: str
     box: Box
-    fonts: frozenset[int] = frozenset()
+    fonts: tuple[Font, ...] = ()
+    inks: tuple[Box, ...] = ()
+    size: float = 1
     turns: int = 0
-    is_broken: bool = False
+    is_vertical: bool = False
     is_attached: bool = False
 
     @property
     def is_named(self) -> bool:
         """Whether its fonts gave a real character for each of its glyphs."""
-        return not _UNNAMED.search(self.text)
+        return NO_NAME not in self.text
+
+    @property
+    def upright(self) -> Box:
+        """Its box, on the page turned so that it runs to the right."""
+        return self.box if self.turns == SLANTED else self.box.turned(self.turns)
 
     def turned(self, turns: int) -> Word:
         own = SLANTED if self.turns == SLANTED else (self.turns - turns) % 4
-        return replace(self, box=self.box.turned(turns), turns=own)
+        inks = tuple(ink.turned(turns) for ink in self.inks)
+        return replace(self, box=self.box.turned(turns), inks=inks, turns=own)
 
 
-class LinkArea(NamedTuple):
-    box: Box
-    url: str
-
-
-class _Character(NamedTuple):
-    text: str
-    ink: Box
-    box: Box  # As high as the type, whatever the letter.
-    baseline: float  # Its height on the page once it is upright.
-    turns: int
-    owner: int
-    font: int
-    follows_a_space: bool
-    breaks_a_word: bool
-
-
-_ToPicture = Callable[[float, float], tuple[float, float]]
-
-
-def visible_words(page: Any, text_page: Any) -> list[Word]:
+def visible_words(
+    glyphs: Sequence[Glyph], shares_seen: Sequence[float], page_size: tuple[float, float]
+) -> list[Word]:
     """In the PDF's own order. Text that is drawn twice comes once, and dot leaders not at all."""
-    characters = _characters_of_each_direction(page, text_page)
-    seen = visible(page, [c.ink for c in characters], [c.owner for c in characters])
-    width, height = page.get_size()
-    runs: list[list[_Character]] = []
-    last: _Character | None = None
-    for character, is_seen in zip(characters, seen):
-        size = max(character.box.width * width, character.box.height * height)
-        if not is_seen or size < _SMALLEST_TYPE * max(width, height):
-            last = None
-            continue
-        if not last or _parts_words(last, character, width / height):
+    aspect = page_size[0] / page_size[1]
+    smallest = _SMALLEST_TYPE * max(page_size)
+    seen = {id(g): share if g.size >= smallest else 0 for g, share in zip(glyphs, shares_seen)}
+    runs: list[list[Glyph]] = []
+    for glyph in glyphs:
+        if not runs or _parts_words(runs[-1][-1], glyph, aspect):
             runs.append([])
-        runs[-1].append(character)
-        last = character
-    return _without_leaders(_without_doubles([_word(run) for run in runs]))
+        runs[-1].append(glyph)
+    runs = [_legible_part(run, [seen[id(glyph)] for glyph in run]) for run in runs]
+    runs = _without_spaced_dots(_without_doubles(runs))
+    words = [_word(part, aspect) for run in runs for part in _beside_leaders(run)]
+    return _with_vertical_lines(_with_brackets_facing_in(words))
 
 
-def link_areas(page: Any) -> list[LinkArea]:
-    """The page's links to the web and to mail addresses."""
-    to_picture = _to_picture(page)
-    areas = []
-    position = ctypes.c_int(0)
-    link = raw.FPDF_LINK()
-    while raw.FPDFLink_Enumerate(page, position, link):
-        action = raw.FPDFLink_GetAction(link)
-        buffer = ctypes.create_string_buffer(raw.FPDFAction_GetURIPath(page.pdf, action, None, 0))
-        raw.FPDFAction_GetURIPath(page.pdf, action, buffer, len(buffer))
-        url = buffer.value.decode(errors="replace").strip()
-        rect = raw.FS_RECTF()
-        if url.lower().startswith(_LINK_SCHEMES) and raw.FPDFLink_GetAnnotRect(link, rect):
-            areas.append(
-                LinkArea(_box(to_picture, rect.left, rect.bottom, rect.right, rect.top), url)
-            )
-    return areas
+def _without_doubles(runs: list[list[Glyph]]) -> list[list[Glyph]]:
+    """Bold is sometimes made by drawing letters again, a hair to the side, or in pieces."""
+    kept: dict[tuple[str, int, int], list[Glyph]] = defaultdict(list)
+    doubles = set()
+    longest_first = sorted(runs, key=len, reverse=True)
+    for glyph in chain.from_iterable(longest_first):
+        x, y = (round(side * _CELLS) for side in glyph.ink.centre)
+        cells = product([glyph.text], (x - 1, x, x + 1), (y - 1, y, y + 1))
+        if any(_is_a_double(glyph, other) for cell in cells for other in kept.get(cell, ())):
+            doubles.add(id(glyph))
+        else:
+            kept[glyph.text, x, y].append(glyph)
+    return [[glyph for glyph in run if id(glyph) not in doubles] for run in runs]
 
 
-def _to_picture(page: Any) -> _ToPicture:
-    """From the PDF's points to fractions of the picture, through the crop box and rotation."""
-
-    def mapped(x: float, y: float) -> complex:
-        across = ctypes.c_int()
-        down = ctypes.c_int()
-        raw.FPDF_PageToDevice(page, 0, 0, _DEVICE, _DEVICE, 0, x, y, across, down)
-        return complex(across.value, down.value) / _DEVICE
-
-    step = 1000
-    origin = mapped(0, 0)
-    along_x = (mapped(step, 0) - origin) / step
-    along_y = (mapped(0, step) - origin) / step
-
-    def to_picture(x: float, y: float) -> tuple[float, float]:
-        point = origin + x * along_x + y * along_y
-        return point.real, point.imag
-
-    return to_picture
+def _is_a_double(glyph: Glyph, other: Glyph) -> bool:
+    is_a_ligature = glyph.ink == other.ink and glyph.owner == other.owner  # As in "ff".
+    # A dot or an "l" is so thin that its copy may lie beside it.
+    near = other.box.grown(-other.box.width / 8, -other.box.height / 3)
+    return not is_a_ligature and near.holds(glyph.box)
 
 
-def _box(to_picture: _ToPicture, left: float, bottom: float, right: float, top: float) -> Box:
-    xs, ys = zip(to_picture(left, bottom), to_picture(right, top))
-    return Box(min(xs), min(ys), max(xs), max(ys))
-
-
-def _characters_of_each_direction(page: Any, text_page: Any) -> list[_Character]:
-    """Return all the characters, those of the commonest direction first.
-
-    PDFium finds order and spaces only in text that is upright as the page is shown. So text in any
-    other direction is taken from the page while it is turned that way.
-    """
-    to_picture = _to_picture(page)
-    as_shown = list(_characters(text_page, to_picture))
-    groups = [[character for character in as_shown if character.turns in (0, SLANTED)]]
-    rotation = page.get_rotation()
-    for turns in sorted({character.turns for character in as_shown} - {0, SLANTED}):
-        page.set_rotation((rotation - 90 * turns) % 360)
-        try:
-            with closing(page.get_textpage()) as upright:
-                groups.append([c for c in _characters(upright, to_picture) if c.turns == turns])
-        finally:
-            page.set_rotation(rotation)
-    groups.sort(key=len, reverse=True)
-    return [character for group in groups for character in group]
-
-
-def _characters(text_page: Any, to_picture: _ToPicture) -> Iterator[_Character]:
-    follows_a_space = True
-    matrix = raw.FS_MATRIX()
-    x = ctypes.c_double()
-    y = ctypes.c_double()
-    for index in range(text_page.count_chars()):
-        breaks_a_word = raw.FPDFText_IsHyphen(text_page, index) == 1
-        text = (
-            "-" if breaks_a_word else chr(min(raw.FPDFText_GetUnicode(text_page, index), 0x10FFFF))
-        )
-        owner = raw.FPDFText_GetTextObject(text_page, index)
-        if text.isspace() or not owner:
-            follows_a_space = True
-            continue
-        if raw.FPDFText_HasUnicodeMapError(text_page, index) == 1:
-            text = _for_a_bare_code(text, _font_name(text_page, index))
-        raw.FPDFText_GetMatrix(text_page, index, matrix)
-        raw.FPDFText_GetCharOrigin(text_page, index, x, y)
-        origin = to_picture(x.value, y.value)
-        ahead = to_picture(x.value + matrix.a, y.value + matrix.b)
-        quarters = math.atan2(ahead[1] - origin[1], ahead[0] - origin[0]) / (math.pi / 2)
-        turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else SLANTED
-        yield _Character(
-            text=text,
-            ink=_box(to_picture, *text_page.get_charbox(index)),
-            box=_box(to_picture, *text_page.get_charbox(index, loose=True)),
-            baseline=Box(*origin, *origin).turned(turns).top,
-            turns=turns,
-            owner=ctypes.addressof(owner.contents),
-            font=ctypes.cast(raw.FPDFTextObj_GetFont(owner), ctypes.c_void_p).value or 0,
-            follows_a_space=follows_a_space,
-            breaks_a_word=breaks_a_word,
-        )
-        follows_a_space = False
-
-
-def _font_name(text_page: Any, index: int) -> str:
-    size = raw.FPDFText_GetFontInfo(text_page, index, None, 0, None)
-    name = ctypes.create_string_buffer(size)
-    raw.FPDFText_GetFontInfo(text_page, index, name, size, None)
-    return name.value.decode(errors="replace")
-
-
-def _for_a_bare_code(code: str, font: str) -> str:
-    """Return the character for a glyph that has only its code. Fonts of text follow ASCII."""
-    if "CMSY" in font and code in _TEX_SYMBOLS:
-        return _TEX_SYMBOLS[code]
-    return code if code.isascii() and not _SYMBOL_FONT.search(font) else "\ufffd"
-
-
-def _parts_words(before: _Character, after: _Character, aspect: float) -> bool:
+def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
     if after.follows_a_space or before.breaks_a_word or before.turns != after.turns:
         return True
     if _IS_UNSPACED.search(before.text + after.text):
@@ -235,88 +132,163 @@ def _parts_words(before: _Character, after: _Character, aspect: float) -> bool:
     return is_on_another_line or gap > _WORD_GAP * max(first.height, second.height)
 
 
-def _word(run: list[_Character]) -> Word:
-    turns = run[0].turns
-    run = _with_lam_before_alef(run)
-    pieces = [run[0].text]
-    on_the_line = run[0]
-    for character in run[1:]:
-        size = on_the_line.box.turned(turns).height
-        shift = character.baseline - on_the_line.baseline
-        is_small = character.box.turned(turns).height < _SMALLER * size
-        if turns != SLANTED and is_small and abs(shift) > _OFF_THE_LINE * size:
-            pieces.append(character.text.translate(RAISED if shift < 0 else LOWERED))
+def _legible_part(run: list[Glyph], shares: list[float]) -> list[Glyph]:
+    """A word without its hidden ends, or nothing if what is left can't be made out."""
+    shown = [index for index, share in enumerate(shares) if share >= HIDDEN]
+    if not shown or fmean(shares[index] for index in shown) < _LEGIBLE:
+        return []
+    part = []
+    for index in range(shown[0], shown[-1] + 1):
+        if shares[index] >= HIDDEN:
+            part.append(run[index])
+        elif run[index].text.isalnum():
+            return []
         else:
-            pieces.append(character.text)
-            on_the_line = character
-    # PDFium gives a character beyond the first plane in two halves.
-    text = "".join(pieces).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    text = _LIGATURES.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    box = Box.around(character.box for character in run)
-    ink = Box.around(character.ink for character in run)
+            part.append(run[index]._replace(text=NO_NAME))  # Such as a hyphen that is struck out.
+    return part
+
+
+def _without_spaced_dots(runs: list[list[Glyph]]) -> list[list[Glyph]]:
+    """More than four dots with spaces between them are a leader."""
+    kept: list[list[Glyph]] = []
+    for are_dots, group in groupby(filter(None, runs), key=lambda run: _text(run) in (".", "·")):
+        dots = list(group)
+        if not are_dots or len(dots) <= 4:
+            kept += dots
+        elif kept and len(kept[-1]) > 1 and kept[-1][-1].text == ".":
+            kept[-1].pop()  # The first dot touches the word before it.
+    return kept
+
+
+def _beside_leaders(run: list[Glyph]) -> Iterator[list[Glyph]]:
+    """The parts of a word such as "Preface.......vii"."""
+    places = _LEADER.finditer("".join(glyph.text[0] for glyph in run))
+    cuts = [0, *(side for found in places for side in found.span()), len(run)]
+    for start, end in zip(cuts[::2], cuts[1::2]):
+        if start < end:
+            first = run[start]._replace(follows_a_space=True) if start else run[0]
+            yield [first, *run[start + 1 : end]]
+
+
+def _text(run: Sequence[Glyph]) -> str:
+    return "".join(glyph.text for glyph in run)
+
+
+def _word(run: list[Glyph], aspect: float) -> Word:
+    turns = run[0].turns
+    letters = _with_accents_on_letters(_with_lam_before_alef(run))
+    letters = [_unnamed_if_flat(glyph, aspect) for glyph in letters]
+    pieces = list(_with_scripts(letters))
+    box = Box.around(glyph.box for glyph in run)
+    ink = Box.around(glyph.ink for glyph in run)
+    text = "".join(piece for piece, _ in pieces)
     # Some fonts, mostly of maths, claim a height far beyond their letters'.
     is_overstated = box.turned(turns).height > 3.5 * ink.turned(turns).height
     return Word(
-        text=unicodedata.normalize("NFC", text.translate(_WORDS_BULLETS).replace("\xad", "-")),
+        text=_CALIBRI_LIGATURE.sub(NO_NAME, text),
         box=ink if is_overstated and any(map(str.isalnum, text)) else box,
-        fonts=frozenset(character.font for character in run),
+        fonts=tuple(font for piece, font in pieces for _ in piece),
+        inks=tuple(glyph.ink for glyph in run),
+        size=max(glyph.size for glyph in run),
         turns=turns,
-        is_broken=run[-1].breaks_a_word,
         is_attached=not run[0].follows_a_space,
     )
 
 
-def _with_lam_before_alef(run: list[_Character]) -> list[_Character]:
+def _unnamed_if_flat(glyph: Glyph, aspect: float) -> Glyph:
+    """Fonts of symbols often call their minus sign "2"."""
+    ink = glyph.ink.turned(glyph.turns)
+    width = ink.width * (1 / aspect if glyph.turns % 2 else aspect)
+    is_a_letter = len(glyph.text) == 1 and glyph.text.isascii() and glyph.text.isalnum()
+    return glyph._replace(text=NO_NAME) if is_a_letter and width > _FLAT * ink.height else glyph
+
+
+def _with_lam_before_alef(run: list[Glyph]) -> list[Glyph]:
     """PDFium reverses Arabic, and with it this ligature's letters, which were in order."""
     run = list(run)
     for at in range(len(run) - 1):
         first, second = run[at : at + 2]
-        if (
-            first.text in "\u0622\u0623\u0625\u0627"
-            and second.text == "\u0644"
-            and first.ink == second.ink
-        ):
-            run[at : at + 2] = second._replace(follows_a_space=first.follows_a_space), first
+        is_the_ligature = first.text in "\u0622\u0623\u0625\u0627" and second.text == "\u0644"
+        if is_the_ligature and first.ink == second.ink:
+            run[at : at + 2] = second, first
     return run
 
 
-def _without_doubles(words: list[Word]) -> list[Word]:
-    """Bold is sometimes made by drawing a word again, a hair to the side, or in pieces."""
-    rows: dict[int, list[Word]] = {}  # The words that are kept, by their height on the page.
-    kept = set()
-    for word in sorted(words, key=lambda word: -len(word.text)):
-        row = round(word.box.centre[1] * _ROWS)
-        near = (other for n in (row - 1, row, row + 1) for other in rows.get(n, ()))
-        if not any(word.text in other.text and other.box.holds(word.box) for other in near):
-            rows.setdefault(row, []).append(word)
-            kept.add(word)
-    return [word for word in words if word in kept]
+def _with_accents_on_letters(run: list[Glyph]) -> list[Glyph]:
+    """Join each mark to its letter. TeX draws an accent as a glyph of its own, over the letter."""
+    run = list(run)
+    for at, accent in enumerate(run):
+        mark = _ACCENTS.get(accent.text)
+        for other in (at + 1, at - 1) if mark else ():
+            if 0 <= other < len(run) and _stands_on(accent, run[other]):
+                base = run[other].text.replace("\u0131", "i")
+                run[other] = run[other]._replace(text=f"{base}{mark}")
+                run[at] = accent._replace(text="")
+                break
+    joined: list[Glyph] = []
+    for glyph in (glyph for glyph in run if glyph.text):
+        if joined and unicodedata.category(glyph.text[0]).startswith("M"):
+            glyph = joined[-1]._replace(text=joined.pop().text + glyph.text)
+        joined.append(glyph._replace(text=unicodedata.normalize("NFC", glyph.text)))
+    return joined
 
 
-def _without_leaders(words: list[Word]) -> list[Word]:
-    """Leaders are dots in one run, or more than four with spaces between them."""
-    kept: list[Word] = []
-    for are_dots, group in groupby(words, key=lambda word: word.text in (".", "·")):
-        run = list(group)
-        if not are_dots or len(run) <= 4:
-            kept += [part for word in run for part in _beside_leaders(word)]
-        elif kept and len(kept[-1].text) > 1:  # The first dot may touch the word before it.
-            kept[-1] = replace(kept[-1], text=kept[-1].text.removesuffix("."))
-    return kept
+def _stands_on(accent: Glyph, letter: Glyph) -> bool:
+    box = letter.box.turned(letter.turns)
+    middle, _ = accent.ink.turned(letter.turns).centre
+    return letter.text[:1].isalpha() and box.left < middle < box.right
 
 
-def _beside_leaders(word: Word) -> Iterator[Word]:
-    """The parts of a word such as "Preface.......vii", each placed by its length."""
-    found = _LEADER.search(word.text)
-    if not found or "_" in found[0] or word.turns == SLANTED:
-        yield word
-        return
-    box = word.box.turned(word.turns)
-    dot_share = 0.5  # A dot is about half as wide as a letter.
-    letter = box.width / (len(word.text) - (1 - dot_share) * len(found[0]))
-    if before := word.text[: found.start()]:
-        place = box._replace(right=box.left + letter * len(before))
-        yield replace(word, text=before, box=place.turned(-word.turns), is_broken=False)
-    if after := word.text[found.end() :]:
-        place = box._replace(left=box.right - letter * len(after))
-        yield replace(word, text=after, box=place.turned(-word.turns), is_attached=False)
+def _with_scripts(run: list[Glyph]) -> Iterator[tuple[str, Font]]:
+    """Each glyph's text, with raised and lowered numbers written so, since 10³ is not 103."""
+    largest = max(run, key=lambda glyph: glyph.size)
+    height = largest.box.turned(largest.turns).height
+
+    def script(glyph: Glyph) -> str:
+        shift = glyph.baseline - largest.baseline
+        is_small = glyph.size < _SMALLER * largest.size and glyph.turns != SLANTED
+        if not is_small or abs(shift) < _OFF_THE_LINE * height:
+            return ""
+        return "^" if shift < 0 else "_"
+
+    for sign, group in groupby(run, key=script):
+        own = list(group)
+        text = _text(own)
+        forms = RAISED if sign == "^" else LOWERED
+        if not sign or not any(map(str.isdigit, text)):
+            yield from ((glyph.text, glyph.font) for glyph in own)
+        elif _NEEDS_LATEX.search(text):
+            yield f"${sign}{{{text}}}$", own[0].font
+        else:
+            yield from ((glyph.text.translate(forms), glyph.font) for glyph in own)
+
+
+def _with_brackets_facing_in(words: list[Word]) -> list[Word]:
+    """In right-to-left text some PDFs name a bracket by its shape, so that it closes first."""
+    own = {word: None for word in words if RIGHT_TO_LEFT.search(word.text)}
+    brackets = _BRACKET.findall("".join(word.text for word in own))
+    if not brackets or brackets[0] in "([" or brackets[-1] in ")]":
+        return words
+    return [replace(w, text=w.text.translate(_MIRRORED)) if w in own else w for w in words]
+
+
+def _with_vertical_lines(words: list[Word]) -> list[Word]:
+    """Mark the signs that follow each other downwards as vertical writing."""
+    signs = [pair for pair in pairwise(words) if _IS_UNSPACED.search(pair[0].text + pair[1].text)]
+    vertical: set[Word] = set()
+    for is_stacked, group in groupby(signs, key=lambda pair: _is_just_below(*pair)):
+        pairs = list(group)
+        if is_stacked and len(pairs) > 1:  # One such pair may be the end of a narrow paragraph.
+            vertical.update(word for pair in pairs for word in pair)
+    return [
+        replace(word, turns=(word.turns + 1) % 4, is_vertical=True) if word in vertical else word
+        for word in words
+    ]
+
+
+def _is_just_below(above: Word, below: Word) -> bool:
+    first = above.upright
+    second = below.upright
+    step = second.centre[1] - first.centre[1]
+    is_near = first.height / 4 < step < 1.5 * first.height
+    return above.turns == below.turns != SLANTED and is_near and first.shares_a_column(second)

@@ -1,100 +1,189 @@
-"""Which characters of a PDF's page can be seen: those whose drawing changes the picture.
+"""How much of each glyph of a PDF's page can be seen.
 
-That one test settles white text, text under a bar or a picture, text off the crop box, and a
-scan's invisible layer.
+A pixel of a glyph's own shape is seen if the picture changes there when the glyph is taken away,
+and all else stays. That one test settles white text, text under a bar, a picture or an annotation,
+text in a layer that is off or beyond the crop box, and a scan's invisible layer.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from ctypes import addressof
 from typing import Any
 
 import cv2
 import numpy as np
 from pypdfium2 import raw
 
+from mlx_rep.inputs.glyphs import DEEPEST_FORM, Glyph, address_of
 from mlx_rep.result.elements import Box
 
 _SIDE = 2048  # Pixels along the longer side of the pictures that are compared.
 _CONTRAST = 24  # Of 255. A smaller change can't be read.
-_MOST_RENDERINGS = 8  # Text that lies under more other texts than this counts as hidden.
-_OVERLAP = 0.3  # Of a character's box. Neighbours that are set tightly overlap by less.
-_DEEPEST_FORM = 15
+_MOST_GROUPS = 8  # Text that lies over or under more other texts than this counts as hidden.
+_OVERLAP = 0.3  # Of a glyph's box. Neighbours that are set tightly overlap by less.
+_LIKENESS = 0.7  # The correlation of a glyph's shape with a picture that shows it.
+_ROUNDING = 3  # Pixels by which a glyph's box may be larger than its shape.
+
+_Area = tuple[slice, slice]
 
 
-def visible(page: Any, boxes: Sequence[Box], owners: Sequence[int]) -> list[bool]:
-    """For each character, from its tight box and the address of the object that draws it.
+def shares_seen(page: Any, glyphs: Sequence[Glyph], shown_by: Any = None) -> list[float]:
+    """For each glyph, the share of its shape that can be seen.
 
-    Texts that overlap are drawn apart, so that one can't vouch for another, as "REDACTED" would
-    for the name beneath it.
+    If `page` is a scratch copy of some annotations, the page that they are `shown_by` must show
+    each glyph too.
     """
-    objects = {
-        addressof(found.raw.contents): found.raw
-        for found in page.get_objects([raw.FPDF_PAGEOBJ_TEXT], _DEEPEST_FORM)
-    }
-    characters: dict[int, list[int]] = {}
-    for index, owner in enumerate(owners):
-        if owner in objects and _may_be_drawn(objects[owner]):
-            characters.setdefault(owner, []).append(index)
-    seen = [False] * len(boxes)
-    if not characters:
-        return seen
-    try:
-        bare = _rendered(page, objects, set())
-        areas = [_pixels(box, bare.shape) for box in boxes]
-        for group in _apart(characters, areas, bare.shape):
-            change = cv2.absdiff(_rendered(page, objects, group), bare)
-            is_changed = np.maximum.reduce(cv2.split(change)) > _CONTRAST
-            for index in (index for owner in group for index in characters[owner]):
-                seen[index] = bool(is_changed[_middle(areas[index])].any())
-    finally:
-        for text in objects.values():
-            raw.FPDFPageObj_SetIsActive(text, True)
-    return seen
+    shares = [0.0] * len(glyphs)
+    with closing(_Canvas(page, {glyph.owner for glyph in glyphs})) as canvas:
+        drawn = [index for index, glyph in enumerate(glyphs) if glyph.owner in canvas.texts]
+        if not drawn:
+            return shares
+        whole = canvas.without(())
+        viewed = None if shown_by is None else _rendered(shown_by)
+        areas = {index: _pixels(glyphs[index].ink, whole.shape) for index in drawn}
+        for group in _apart(glyphs, areas, whole.shape):
+            owners = {glyphs[index].owner for index in group}
+            change = np.maximum.reduce(cv2.split(cv2.absdiff(whole, canvas.without(owners))))
+            shapes = canvas.shapes_of(owners)
+            for index in group:
+                area = areas[index]
+                wider = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in area)
+                if viewed is None or _stands_out(shapes[wider], viewed[wider]):
+                    shares[index] = _share_seen(shapes[area], change[area])
+    return shares
 
 
-def _may_be_drawn(text: Any) -> bool:
+def _share_seen(shape: np.ndarray, change: np.ndarray) -> float:
+    """From how strongly a glyph covers each pixel of its box, and how it changes each."""
+    if not shape.any():
+        return 0.0
+    cover = shape / shape.max()
+    own = cover >= 0.5
+    seen = float((change[own] > _CONTRAST * cover[own]).mean())
+    # What a clipping path cuts off is missing from the shape too.
+    _, _, width, height = cv2.boundingRect(shape)
+    whole_height, whole_width = shape.shape
+    return seen * min((width + _ROUNDING) / whole_width, (height + _ROUNDING) / whole_height, 1)
+
+
+def _stands_out(shape: np.ndarray, picture: np.ndarray) -> bool:
+    """Whether a picture has this very shape: its tones rise or fall with the shape's."""
+    tones = picture.min(axis=2)
+    if not shape.size or np.ptp(tones) <= _CONTRAST or not np.ptp(shape):
+        return False
+    return bool(abs(np.corrcoef(shape.ravel(), tones.ravel())[0, 1]) > _LIKENESS)
+
+
+class _Canvas:
+    """Draws a page with some of its objects switched off. `texts` are those that have glyphs.
+
+    PDFium gives no glyphs for a second copy of a text, as in a made-up bold. Such a copy is
+    switched with the first, for which it would otherwise stand in.
+    """
+
+    def __init__(self, page: Any, owners: set[int]) -> None:
+        self._page = page
+        self._objects: dict[int, Any] = {}
+        self._drawings: set[int] = set()
+        bounds = {}
+        for found in page.get_objects(max_depth=DEEPEST_FORM) if owners else ():
+            address = address_of(found.raw)
+            if found.type == raw.FPDF_PAGEOBJ_FORM:
+                continue
+            self._objects[address] = found.raw
+            if found.type != raw.FPDF_PAGEOBJ_TEXT:
+                self._drawings.add(address)
+            elif _has_ink(found):
+                bounds[address] = found.get_bounds()
+        self.texts = owners & bounds.keys()
+        self._originals = _originals(bounds, self.texts)
+
+    def without(self, owners: Collection[int]) -> np.ndarray:
+        self._show(self._drawings | self.texts.difference(owners))
+        return _rendered(self._page)
+
+    def shapes_of(self, owners: Collection[int]) -> np.ndarray:
+        """How much these texts cover each pixel, whatever their colour."""
+        self._show(owners)
+        clear = _rendered(self._page, fill_color=(0, 0, 0, 0), draw_annots=False)
+        return np.ascontiguousarray(clear[:, :, 3])
+
+    def close(self) -> None:
+        self._show(self._objects)
+
+    def _show(self, addresses: Collection[int]) -> None:
+        for address, handle in self._objects.items():
+            raw.FPDFPageObj_SetIsActive(handle, self._originals.get(address, address) in addresses)
+
+
+def _originals(bounds: dict[int, Any], texts: set[int]) -> dict[int, int]:
+    """For each text with no glyphs of its own, the one in the same place that has them."""
+    known = list(texts)
+    places = np.array([bounds[address] for address in known])
+    originals = {}
+    for address in bounds.keys() - texts if texts else ():
+        _, bottom, _, top = bounds[address]
+        distances = np.abs(places - bounds[address]).max(axis=1)
+        if distances.min() < (top - bottom) / 4:
+            originals[address] = known[distances.argmin()]
+    return originals
+
+
+def _has_ink(text: Any) -> bool:
     return raw.FPDFTextObj_GetTextRenderMode(text) != raw.FPDF_TEXTRENDERMODE_INVISIBLE
 
 
-def _rendered(page: Any, objects: dict[int, Any], shown: set[int]) -> np.ndarray:
-    for address, text in objects.items():
-        raw.FPDFPageObj_SetIsActive(text, address in shown)
-    with closing(page.render(scale=_SIDE / max(page.get_size()))) as bitmap:
+def _rendered(page: Any, **options: Any) -> np.ndarray:
+    scale = _SIDE / max(page.get_size())
+    with closing(page.render(scale=scale, may_draw_forms=False, **options)) as bitmap:
         return bitmap.to_numpy().copy()
 
 
-def _pixels(box: Box, shape: tuple[int, ...]) -> tuple[slice, slice]:
+def _pixels(box: Box, shape: tuple[int, ...]) -> _Area:
+    """The pixels of a box. One that the page's edge cuts in half has none."""
+
     def span(start: float, end: float, size: int) -> slice:
-        return slice(max(math.floor(start * size), 0), max(math.ceil(end * size), 0))
+        if not 0 <= (start + end) / 2 <= 1:
+            return slice(0, 0)
+        return slice(max(math.floor(start * size), 0), math.ceil(end * size))
 
     return span(box.top, box.bottom, shape[0]), span(box.left, box.right, shape[1])
 
 
-def _middle(area: tuple[slice, slice]) -> tuple[slice, ...]:
-    """Without the rim, where the tips of letters may show from under a bar."""
-    rims = [(side.stop - side.start) // 5 for side in area]
-    return tuple(slice(side.start + rim, side.stop - rim) for side, rim in zip(area, rims))
-
-
 def _apart(
-    characters: dict[int, list[int]], areas: list[tuple[slice, slice]], shape: tuple[int, ...]
-) -> Iterator[set[int]]:
-    """The objects in groups, none of which has one character over another."""
-    waiting = list(characters)
-    for _ in range(_MOST_RENDERINGS):
-        taken = np.zeros(shape[:2], bool)
-        group = set()
-        for owner in waiting:
-            own = [areas[index] for index in characters[owner]]
-            if all(taken[area].sum() <= _OVERLAP * taken[area].size for area in own):
-                group.add(owner)
-                for area in own:
-                    taken[area] = True
+    glyphs: Sequence[Glyph], areas: dict[int, _Area], shape: tuple[int, ...]
+) -> Iterator[list[int]]:
+    """The glyphs' indices in groups of whole objects, in which no letter lies over another.
+
+    So one text can't vouch for another, as a watermark would for a name under a bar. Copies of a
+    letter stay together, since each would hide the other. Large type goes first: it is the small
+    glyph's box that shows an overlap.
+    """
+    objects = defaultdict(list)
+    for index in areas:
+        objects[glyphs[index].owner].append(index)
+    waiting = sorted(objects.values(), key=lambda own: -glyphs[own[0]].size)
+    for _ in range(_MOST_GROUPS):
+        letters = np.zeros(shape[:2], np.int32)
+        group: list[int] = []
+        later = []
+        for own in waiting:
+            places = [(areas[index], ord(glyphs[index].text[0])) for index in own]
+            if any(_is_over_another(letters[area], letter) for area, letter in places):
+                later.append(own)
+                continue
+            group += own
+            for area, letter in places:
+                letters[area] = letter
         yield group
-        waiting = [owner for owner in waiting if owner not in group]
+        waiting = later
         if not waiting:
             return
+
+
+def _is_over_another(letters: np.ndarray, letter: int) -> bool:
+    others = np.count_nonzero(letters) - np.count_nonzero(letters == letter)
+    return bool(others > _OVERLAP * letters.size)

@@ -8,7 +8,7 @@ from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from mlx_rep.models.vocabulary import Spellings, tokenizer_of
+from mlx_rep.models.vocabulary import Vocabulary, tokenizer_of
 
 # An allow-list, since counts such as `num_image_token` and `audio_ms_per_token` have like names.
 _MEDIA_NAME = re.compile(
@@ -60,11 +60,11 @@ class TokenClasses:
         self._model = model
         self._processor = processor
         self.tokenizer = tokenizer_of(processor)
-        self.spellings = Spellings.of(self.tokenizer)
+        self.vocabulary = Vocabulary.of(self.tokenizer)
 
     @cached_property
     def media(self) -> frozenset[int]:
-        added = self.spellings.added
+        added = self.vocabulary.added
         holders = config_of(self._model), self._processor
         spelled = {
             str(value)
@@ -77,7 +77,7 @@ class TokenClasses:
 
     @cached_property
     def special(self) -> frozenset[int]:
-        return frozenset(self.spellings.added.keys() - self.media)
+        return frozenset(self.vocabulary.added.keys() - self.media)
 
     @cached_property
     def skippable(self) -> frozenset[int]:
@@ -86,7 +86,7 @@ class TokenClasses:
 
     @cached_property
     def structure(self) -> frozenset[int]:
-        return self.spellings.letterless - self.special - self.media
+        return self.vocabulary.letterless - self.special - self.media
 
     @cached_property
     def end(self) -> frozenset[int]:
@@ -101,12 +101,12 @@ class TokenClasses:
     def single(self, setting: str, text: str) -> int:
         """The id of the one token that spells `text`."""
         ids = self.encode(text)
-        if len(ids) == 1 and self.spellings.show(ids[0]) == text:
+        if len(ids) == 1 and self.vocabulary.show(ids[0]) == text:
             return ids[0]
         # SentencePiece puts a space before a text, which hides the token that has none.
-        exact = [t for t in self.spellings.containing(text) if self.spellings.show(t) == text]
+        exact = [t for t in self.vocabulary.containing(text) if self.vocabulary.show(t) == text]
         if not exact and len(ids) != 1:
-            pieces = [self.spellings.show(token) for token in ids]
+            pieces = [self.vocabulary.show(token) for token in ids]
             raise ValueError(
                 f"{setting}: {text!r} is {len(ids)} tokens, {pieces}, not one; "
                 "for a phrase, use ban_strings or stop"

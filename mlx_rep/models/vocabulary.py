@@ -25,13 +25,13 @@ def tokenizer_of(processor: Any) -> Any:
     return tokenizer
 
 
-class Spellings:
+class Vocabulary:
     """The bytes of every token. Use `of`: reading a whole vocabulary takes a moment."""
 
-    _known: ClassVar[WeakKeyDictionary[Any, Spellings]] = WeakKeyDictionary()
+    _known: ClassVar[WeakKeyDictionary[Any, Vocabulary]] = WeakKeyDictionary()
 
     @classmethod
-    def of(cls, tokenizer: Any) -> Spellings:
+    def of(cls, tokenizer: Any) -> Vocabulary:
         if tokenizer not in cls._known:
             cls._known[tokenizer] = cls(tokenizer)
         return cls._known[tokenizer]

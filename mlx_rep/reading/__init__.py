@@ -1,1 +1,1 @@
-"""Reading a page: its ink, a model's markup, the check of one against the other, and Markdown."""
+"""Reading a page: source, decode, parse, repair, merge and audit. Then a document's export."""

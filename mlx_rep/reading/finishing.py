@@ -8,24 +8,24 @@ from dataclasses import replace
 from mlx_rep.reading import dialects
 from mlx_rep.reading.decoding.decoder import Decoded
 from mlx_rep.reading.export.markdown import with_markdown
-from mlx_rep.reading.page import Page
+from mlx_rep.reading.page import PageReading
 from mlx_rep.result import Doubt, Result
 from mlx_rep.result.elements import Box, Element
 
 
-def finished(decoded: Decoded, page: Page) -> Result:
-    """Return a checked page's result, with its Markdown, and its boxes turned back."""
+def finished(
+    decoded: Decoded, parsed: PageReading, page: PageReading, doubts: list[Doubt]
+) -> Result:
+    """Return the result of a `page` that began as `parsed`, with its boxes turned back."""
     result = replace(decoded.result, passes=decoded.answer.runner.passes)
     elements = list(page.elements)
-    doubts = [_with_a_box(doubt, elements) for doubt in page.doubts]
-    dialect = dialects.dialect_of_answer(result.text, decoded.asking.dialect)
-    if dialect.steering and _contents(elements) != _contents(decoded.page.elements):
+    dialect = dialects.dialect_of_answer(result.text, decoded.request.dialect)
+    if dialect.steering and _contents(elements) != _contents(parsed.elements):
         # Callers hand DocTags on to other tools, so it is kept in step with the elements.
         text, placed = dialect.steering.write(elements)
         doubts = [_moved(doubt, elements, placed) for doubt in doubts]
         elements = placed
-        tokens = decoded.asking.request.model.token_classes.encode(text)
-        result = replace(result, text=text, tokens=tokens, generation_tokens=len(tokens))
+        result = replace(result, text=text)
     turns = decoded.source.turns
     elements = [replace(e, box=e.box and _as_given(e.box, turns)) for e in elements]
     doubts = [replace(d, box=d.box and (*_as_given(Box(*d.box), turns),)) for d in doubts]
@@ -39,14 +39,6 @@ def _contents(elements: Sequence[Element]) -> list[tuple[object, ...]]:
 
 def _as_given(box: Box, turns: int) -> Box:
     return Box(*(round(side, 5) for side in Box.scaled(box.turned(-turns), 1, 1)))
-
-
-def _with_a_box(doubt: Doubt, elements: Sequence[Element]) -> Doubt:
-    """A doubt about the answer gets the box of the element that it ends in."""
-    if doubt.box or doubt.start == doubt.end:
-        return doubt
-    boxes = (e.box for e in elements if e.box and e.start < doubt.end <= e.end)
-    return replace(doubt, box=next(boxes, None))
 
 
 def _moved(doubt: Doubt, old: Sequence[Element], new: Sequence[Element]) -> Doubt:

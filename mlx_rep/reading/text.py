@@ -1,4 +1,4 @@
-"""Small facts about plain text, which dialects and checks share."""
+"""Small facts about plain text, which every stage shares."""
 
 from __future__ import annotations
 
@@ -11,10 +11,15 @@ from mlx_rep.inputs.text_layer import UNSPACED
 from mlx_rep.result.elements import Element
 
 BULLETS = "•·▪◦●○■‣\uf0a7\uf0b7"  # The last two are Word's.
+BROKEN = regex.compile(r"\w\p{M}*[-\u2010]\Z")  # A word that a line's end may have broken.
+
 _MARKER = regex.compile(rf"[{BULLETS}]\s*|[-\u2013*]\s+(?!\d)|(?P<number>\d{{1,9}}[.)])\s+(?=\S)")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
+_TWO_UNSPACED = regex.compile(rf"[{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]{{2}}")
 _TWINS = str.maketrans("\u064a\u0643", "\u06cc\u06a9")  # Arabic's and Persian's yeh and kaf.
 _MARKS_IN_A_SIGN = 3  # A Chinese character is about this many separate marks of ink.
+_ADDRESS = regex.compile(r"://|\bwww\.|\w@")  # Broken only at its own hyphens.
+_CONJUNCTIONS = {"and", "or", "und", "oder", "bzw.", "och", "og", "eller"}  # "Pre- and post-war".
 
 
 def collapsed(text: str) -> str:
@@ -32,6 +37,31 @@ def letter_count(text: str) -> int:
     """About how many marks of ink this text makes."""
     signs = len(_UNSPACED.findall(text))
     return len("".join(text.split())) + signs * (_MARKS_IN_A_SIGN - 1)
+
+
+def space_between(before: str, after: str) -> str:
+    """A space, or nothing in a script that has none."""
+    return "" if _TWO_UNSPACED.fullmatch(before[-1:] + after[:1]) else " "
+
+
+def unbroken(first: str, second: str, *known: str) -> str:
+    """Join a word that ends its line with a hyphen to the word that begins the next.
+
+    The first of the `known` texts that has the word just one way settles whether the hyphen stays.
+    """
+    head = regex.sub(r"\A\W+", "", first[:-1]).casefold()
+    tail = regex.sub(r"\W+\Z", "", second).casefold()
+    for text in map(str.casefold, known):
+        is_with = f"{head}-{tail}" in text
+        is_without = regex.search(rf"\b{regex.escape(head + tail)}", text)
+        if is_with != bool(is_without):
+            return first + second if is_with else first[:-1] + second
+    if second in _CONJUNCTIONS:
+        return f"{first} {second}"
+    is_a_compound = first[-2].isdigit() or not second[0].isalpha() or "-" in first[:-1]
+    is_a_name = second[0].isupper() and not first.isupper()
+    keeps_its_hyphen = is_a_compound or is_a_name or _ADDRESS.search(first)
+    return first + second if keeps_its_hyphen else first[:-1] + second
 
 
 def has_a_marker(text: str) -> bool:

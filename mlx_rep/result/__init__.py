@@ -15,9 +15,10 @@ from mlx_rep.result.trace import Trace
 class Doubt(Plain):
     """Something about an answer that couldn't be settled, and that a person should look at.
 
-    `kind` is "loop", "repeat", "length" or "field", and from `read` also "unread", "dropped",
-    "text-layer" or "markup". `text[start:end]` is the place. `box`, where it is known, is the left,
-    top, right and bottom on the page as it was given, in fractions of its width and height.
+    `kind` is "loop", "repeat", "length" or "field", and from `read` also "unread", "partial",
+    "columns", "unsure", "faint", "dropped", "text-layer" or "markup". `text[start:end]` is the
+    place. `box`, where it is known, is the left, top, right and bottom on the page as it was given,
+    in fractions of its width and height.
     """
 
     kind: str

@@ -59,6 +59,11 @@ class Box(NamedTuple):
         x, y = other.centre
         return self.left <= x <= self.right and self.top <= y <= self.bottom
 
+    def gap_to(self, other: Box) -> float:
+        """The wider of the gaps across and down. It is negative where they overlap."""
+        across = max(other.left - self.right, self.left - other.right)
+        return max(across, other.top - self.bottom, self.top - other.bottom)
+
     def shares_a_column(self, other: Box) -> bool:
         return self.left < other.right and other.left < self.right
 

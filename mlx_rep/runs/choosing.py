@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from mlx_rep.runs.spellings import canonical, folded
+from mlx_rep.runs.same_file import canonical, folded
 from mlx_rep.settings.kinds import Strings
 
 DOUBTFUL = "doubtful"

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlx_rep.result import Result
-from mlx_rep.runs.spellings import folded, is_same_file
-from mlx_rep.runs.wholeness import Wholeness, is_less
+from mlx_rep.runs.completeness import Completeness, is_less
+from mlx_rep.runs.same_file import folded, is_same_file
 
 _SAME_WORDS = 0.8  # The share of an old file's words that shows a new one to be of its source.
 
@@ -94,13 +94,13 @@ class OwnFiles:
         pages = {page.page or 1: page for page in reading.pages}
         has_changed = facts["sha256"] != reading.sha256
         has_failed = any(page.error for page in reading.pages)
-        for number, *wholeness in facts["pages"]:
+        for number, *completeness in facts["pages"]:
             new_page = pages.get(number or 1)
             if new_page is None and has_changed and not has_failed:
                 continue  # The file has become shorter.
             if new_page and has_changed and not new_page.doubts and not new_page.error:
                 continue  # The page itself may have become blank.
-            if is_less(new_page or Result(error="missing"), Wholeness(*wholeness)):
+            if is_less(new_page or Result(error="missing"), Completeness(*completeness)):
                 raise _refusal(path, f"has more of page {number or 1} than this reading")
 
     def _facts(self, path: Path) -> dict[str, Any] | None:
@@ -116,7 +116,7 @@ class OwnFiles:
 
     def _note(self, path: Path, data: bytes, reading: Reading) -> None:
         """Add a file to the register. This comes before writing it, in case of a crash."""
-        pages = [[page.page, *Wholeness.of(page)] for page in reading.pages]
+        pages = [[page.page, *Completeness.of(page)] for page in reading.pages]
         facts = {
             "path": self._relative(path),
             "source": reading.source,

@@ -17,16 +17,16 @@ from mlx_rep.models.origin import Origin, fingerprint
 from mlx_rep.result import Result
 from mlx_rep.runs import records
 from mlx_rep.runs.choosing import DOUBTFUL, named, redo_names
+from mlx_rep.runs.completeness import Completeness, is_less
 from mlx_rep.runs.ledger import Ledger
 from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.runs.plan import Job, Plan, Redo
 from mlx_rep.runs.ranks import Ranks
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.results_file import ResultsFile
+from mlx_rep.runs.same_file import earlier_paths
 from mlx_rep.runs.skipped import Skipped
-from mlx_rep.runs.spellings import earlier_spellings
 from mlx_rep.runs.survey import files_in, survey
-from mlx_rep.runs.wholeness import Wholeness, is_less
 from mlx_rep.settings import were_set
 
 
@@ -141,12 +141,12 @@ class Run:
 
         A spelling that no longer leads to its file gives way to the new one.
         """
-        spellings = earlier_spellings(self._ledger.sources(), given)
-        for path, earlier in list(spellings.items()):
+        earlier_path = earlier_paths(self._ledger.sources(), given)
+        for path, earlier in list(earlier_path.items()):
             if not os.path.lexists(earlier):
                 self._ledger.rename(earlier, path)
-                del spellings[path]
-        return {spellings.get(path, path): path for path in given}
+                del earlier_path[path]
+        return {earlier_path.get(path, path): path for path in given}
 
     def _chosen(self, names: tuple[str, ...]) -> Redo:
         """Turn the names of a redo into the sources that they stand for."""
@@ -196,7 +196,7 @@ class Run:
         earlier = self._redo and (self._ledger.get(source, page) or self._ledger.first(source))
         if earlier and earlier["page"] == page and not record["error"]:
             old = self._as_outcome(earlier)
-            if is_less(outcome.result, Wholeness.of(old.result)):
+            if is_less(outcome.result, Completeness.of(old.result)):
                 message = f"{source} came out empty or cut, so its earlier result is kept"
                 warnings.warn(message, stacklevel=2)
                 outcome = Outcome(old.result, records.keeping_the_old(earlier, record))

@@ -4,7 +4,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from mlx_rep.models.token_classes import named_media_ids
-from mlx_rep.models.vocabulary import Spellings
+from mlx_rep.models.vocabulary import Vocabulary
 from tests import tiny
 
 
@@ -37,6 +37,6 @@ def test_sentencepiece_spaces_and_byte_tokens_are_spelled_as_the_tokenizer_decod
         ]
     )
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend)
-    spellings, (first, *rest) = Spellings.of(tokenizer), tokenizer.encode("a a中")
-    assert (spellings.first(first) + b"".join(spellings[t] for t in rest)).decode() == "a a中"
-    assert spellings.letterless == {0}
+    vocabulary, (first, *rest) = Vocabulary.of(tokenizer), tokenizer.encode("a a中")
+    assert (vocabulary.first(first) + b"".join(vocabulary[t] for t in rest)).decode() == "a a中"
+    assert vocabulary.letterless == {0}

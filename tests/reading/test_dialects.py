@@ -15,7 +15,7 @@ from mlx_rep.models import loading
 from mlx_rep.models.model import Model
 from mlx_rep.reading import dialects
 from mlx_rep.reading.decoding import view
-from mlx_rep.reading.dialects.dialect import Traits
+from mlx_rep.reading.dialect import Traits
 from tests import tiny
 from tests.reading.pdfs import LINES, page_of, write
 from tests.reading.sheets import FIRST, SECOND, THIRD, sheet
@@ -285,3 +285,27 @@ def test_a_penalty_spares_a_dialects_tags(vlm):
     (page,) = tiny.scripted(vlm, text).read(sheet((100, FIRST)), **options).pages
     masks = {token.text: token.masked for token in page.trace.tokens}
     assert masks["div"] and masks["label"] and not masks[" harbour"]
+
+
+@pytest.mark.parametrize("depth", [12, 60, 400])
+def test_no_item_of_a_deep_list_is_lost(depth):
+    items = [f"item{n}" for n in range(depth)]
+    elements = dialects.parse("".join(f"{'  ' * n}- {item}\n" for n, item in enumerate(items)))
+    assert re.findall(r"item\d+", " ".join(element.text for element in elements)) == items
+    assert [element.level for element in elements[:12]] == list(range(12))
+
+
+@pytest.mark.parametrize("tag", ["<b>", "<div>", "<sup>", "<ul><li>", "<table><tr><td>", "> "])
+def test_no_text_is_lost_after_many_open_tags(tag):
+    elements = dialects.parse(f"First\n\n{tag * 3000}Middle\n\nLast")
+    assert " ".join(element.text for element in elements).replace(">", "").split() == [
+        "First", "Middle", "Last",
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("edge", ["|", ""])
+def test_a_ragged_table_keeps_its_cells_and_gains_none(edge):
+    wide = "|".join(["c"] * 300)
+    (found,) = dialects.parse(f"{edge}a|b\n{edge}-|-\n{edge}{wide}\n" + f"{edge}d|e\n" * 300)
+    assert len(found.cells) == 2 + 300 + 600
+    assert len(Document([Result(elements=[found])]).markdown) < 10_000

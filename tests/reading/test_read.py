@@ -7,12 +7,12 @@ from PIL import Image
 from mlx_rep.models.model import Model
 from mlx_rep.reading.decoding.orientation import ways_up
 from mlx_rep.reading.dialects.doctags import DIALECT
-from mlx_rep.reading.source import Source
+from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.ink import Ink, covering
 from mlx_rep.result.elements import element_from
 from tests import tiny
 from tests.reading.sheets import FIRST, SECOND, THIRD, doctags, element, scanned, sheet
-from tests.reading.test_checks import ROWS, drawn_table, table_of
+from tests.reading.test_repair_and_audit import ROWS, drawn_table, table_of
 
 PAGE = sheet((100, FIRST), (200, SECOND), (300, THIRD))
 PROSE = sheet(*((top, FIRST) for top in range(60, 200, 14)))
@@ -118,7 +118,7 @@ def test_the_way_round_that_the_model_is_surest_of_is_taken(reader, turns):
     """The model is sure of the picture that it is shown second, whatever the ink suggests."""
     model = tiny.InTurn(reader, "", doctags(ONE))
     given = PROSE.rotate(90 * turns, expand=True)
-    first, second = ways_up(Source(given)).likely
+    first, second = ways_up(PageSource(given)).likely
     assert (first + turns) % 4 == 0
     assert model.vlm.read(given, batch_size=1).pages[0].rotation == 90 * second
 

@@ -1,1 +1,1 @@
-"""What steers a model while it writes a page: bans, the page's own words, and second looks."""
+"""What steers a model while it writes a page: which way up it is, bans, and its own words."""

@@ -10,16 +10,16 @@ from mlx_rep.engine.guessers import Markup, Speller
 from mlx_rep.engine.sequence import Decision
 from mlx_rep.guards.detectors import Suspicion
 from mlx_rep.guards.transcript import Transcript
-from mlx_rep.reading.checks.coverage import Coverage
-from mlx_rep.reading.decoding.dictation import Dictation
+from mlx_rep.reading.decoding.proposals import WordProposer
 from mlx_rep.reading.decoding.view import View
-from mlx_rep.reading.dialects.dialect import Steering
+from mlx_rep.reading.dialect import Steering
 from mlx_rep.reading.page import TokenScore
-from mlx_rep.reading.source import Source
+from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.coverage import Coverage
 from mlx_rep.reading.source.ink import cells_in
 from mlx_rep.settings import set_directly
 
-_MOST_REREADS = 8  # Elements in a row that say nothing new, after which the page is over.
+_MOST_DUPLICATES = 8  # Elements in a row that say nothing new, after which the page is over.
 _TABLE_INK = 60  # Cells of ink, which a table with no cells can't have.
 _NO_TOKENS = -99.0  # The confidence of an empty answer.
 
@@ -54,17 +54,17 @@ class ScoredAnswer(GuardedAnswer):
 class SteeredAnswer(ScoredAnswer):
     """A page whose boxes come before their text, so that it is held against the page as it comes.
 
-    It may not leave a table empty, it ends once it only repeats, and with a `dictation` each
+    It may not leave a table empty, it ends once it only repeats, and with a `proposer` each
     element is offered the PDF's words.
     """
 
     def __init__(
-        self, view: View, steering: Steering, source: Source, dictation: Dictation | None
+        self, view: View, steering: Steering, source: PageSource, proposer: WordProposer | None
     ) -> None:
         super().__init__(view)
         self._steering = steering
         self._page = source
-        self._dictation = dictation
+        self._proposer = proposer
         if self.drafter:
             self.drafter.add(Markup(steering.ahead, Speller(view.request.model.token_classes)))
         self._start_over()
@@ -79,12 +79,12 @@ class SteeredAnswer(ScoredAnswer):
         empty = self._steering.empty_table(text)
         if empty and self._page.ink.cells[cells_in(empty[0])].sum() > _TABLE_INK:
             self.apply(self.guard.refuse(empty[1], "empty table"))
-        elif self._dictation and (leader := self._runaway_leader(text)):
+        elif self._proposer and (leader := self._runaway_leader(text)):
             self.apply(self.guard.escape(leader))
         elif self._steering.ends_an_element(text):
             self._note_elements(text)
-        elif self._dictation and (opened := self._steering.opened(text)):
-            self._dictation.offer(self, opened)
+        elif self._proposer and (opened := self._steering.opened(text)):
+            self._proposer.offer(self, opened)
 
     def _runaway_leader(self, text: str) -> Suspicion | None:
         """A long run of dots needs no proof here: the PDF's words will supply what it stands by."""
@@ -96,19 +96,19 @@ class SteeredAnswer(ScoredAnswer):
     def _start_over(self) -> None:
         self._coverage = Coverage(self._page.ink)
         self._checked = 0
-        self._rereads = 0
+        self._duplicates = 0
 
     def _note_elements(self, text: str) -> None:
         for element in self.view.dialect.parse(text[self._checked :], None):
-            if self._coverage.is_reread(element):
-                self._rereads += 1
+            if self._coverage.is_duplicate(element):
+                self._duplicates += 1
             else:
-                self._rereads = 0
+                self._duplicates = 0
                 self._coverage.add(element)
-            if self._dictation:
-                self._dictation.note(element)
+            if self._proposer:
+                self._proposer.mark_as_used(element)
         self._checked = len(text)
-        if self._rereads >= _MOST_REREADS:
+        if self._duplicates >= _MOST_DUPLICATES:
             self.sequence.finish_reason = "stop"
 
 
@@ -125,7 +125,7 @@ class Probe(Answer):
             self.drafter.skip(opening)
         self.said = Transcript()
         self._closing = closing
-        self._spellings = request.model.token_classes.spellings
+        self._vocabulary = request.model.token_classes.vocabulary
         self._logprobs: list[float] = []
 
     @property
@@ -136,6 +136,6 @@ class Probe(Answer):
     def inspect(self, taken: Decision) -> None:
         assert taken.logprob is not None
         self._logprobs.append(float(taken.logprob))
-        self.said.append(self._spellings[self.sequence.tokens[-1]])
+        self.said.append(self._vocabulary[self.sequence.tokens[-1]])
         if self._closing and self._closing in self.said.text:
             self.sequence.finish_reason = "stop"

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from mlx_rep.engine.tasks import Task
-from mlx_rep.reading.source import Source
+from mlx_rep.reading.source import PageSource
 
 _LEGIBLE = -0.25  # The mean log-probability of a token, on a page that can be read.
 _CLEARLY = 0.15  # Of `Ink.uprightness`. Upright pages of Latin script have more.
@@ -21,7 +21,7 @@ class Ways(NamedTuple):
     spare: tuple[int, ...] = ()
 
 
-def ways_up(source: Source) -> Ways:
+def ways_up(source: PageSource) -> Ways:
     """From the text layer if it has most of the writing, and otherwise from the ink."""
     by_words = source.turns_by_words()
     if by_words is not None:
@@ -33,7 +33,7 @@ def ways_up(source: Source) -> Ways:
     return Ways((2, 0) if source.ink.uprightness < -_CLEARLY else (0,))
 
 
-def may_be_upside_down(source: Source, confidence: float) -> bool:
+def may_be_upside_down(source: PageSource, confidence: float) -> bool:
     """Whether a reading is poor, on a page whose ink doesn't show which way up it is."""
     is_open = source.turns_by_words() is None and abs(source.ink.uprightness) < _CLEARLY
     return is_open and confidence < _LEGIBLE and not source.ink.is_faint

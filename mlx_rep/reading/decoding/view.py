@@ -14,23 +14,24 @@ from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.models.sizing import size_seen
 from mlx_rep.models.token_classes import text_setting
-from mlx_rep.reading.dialects.dialect import Dialect, Size, Traits
+from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.settings import Settings, were_set
 
 _WITHOUT_A_KNOWN_CONTEXT = 8192  # Tokens.
 
 
 @dataclass(frozen=True)
-class Asking:
-    """How one model is asked to read. Without a `prompt` it gets its dialect's."""
+class ReadRequest:
+    """A `base` request, with what reading adds. Without a `prompt` it gets its dialect's."""
 
-    request: Request
+    base: Request
     dialect: Dialect
     prompt: Prompt | None = None
     keeps_size: bool = False  # The caller has chosen the pictures' size.
+    names_dialect: bool = False  # The caller has chosen the dialect.
 
     def messages(self, picture: Image.Image) -> list[Message]:
-        settings = self.request.settings
+        settings = self.base.settings
         if self.dialect.picture_side and not self.keeps_size:
             picture = shrink(picture, self.dialect.picture_side)
         prompt = self.dialect.prompt if self.prompt is None else self.prompt
@@ -43,17 +44,15 @@ class Asking:
 class View:
     """One picture with its prompt and its cache, which every answer about it shares."""
 
-    def __init__(self, asking: Asking, picture: Image.Image) -> None:
-        self.dialect = asking.dialect
-        self.messages = asking.messages(picture)
-        self.input: ModelInput = asking.request.model.prepare(
-            self.messages, asking.request.settings
-        )
-        settings = _sparing_markup(asking.request.settings, self.dialect)
+    def __init__(self, request: ReadRequest, picture: Image.Image) -> None:
+        self.dialect = request.dialect
+        self.messages = request.messages(picture)
+        self.input: ModelInput = request.base.model.prepare(self.messages, request.base.settings)
+        settings = _sparing_markup(request.base.settings, self.dialect)
         if not were_set(settings, "max_tokens"):
             limits = [n for n in (self.input.room, self.dialect.max_tokens) if n is not None]
             settings = settings.replace(max_tokens=min(limits, default=_WITHOUT_A_KNOWN_CONTEXT))
-        self.request = replace(asking.request, settings=settings)
+        self.request = replace(request.base, settings=settings)
         self.runner: Runner = self.request.runner(self.input)
         self._picture_size = picture.size
 
@@ -65,7 +64,7 @@ class View:
 
 def traits_of(request: Request) -> Traits:
     network = request.model.network
-    added = frozenset(request.model.token_classes.spellings.added.values())
+    added = frozenset(request.model.token_classes.vocabulary.added.values())
     return Traits(network.config.model_type, text_setting(network, "model_type") or "", added)
 
 

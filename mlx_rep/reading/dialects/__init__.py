@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.reading.dialects import chandra, deepseek, doclang, doctags, dots, markdown, olmocr
-from mlx_rep.reading.dialects.dialect import Dialect, Size, Traits
 from mlx_rep.result.elements import Element
 from mlx_rep.settings.kinds import Choice
 

@@ -6,8 +6,8 @@ import re
 
 from docling.datamodel.vlm_prompts import CHANDRA_OCR_LAYOUT_PROMPT
 
+from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import html
-from mlx_rep.reading.dialects.dialect import FENCE, Dialect, Size
 from mlx_rep.result.elements import Box, Element
 
 _GRID = 1000

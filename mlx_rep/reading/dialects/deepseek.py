@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.reading.dialects import html, markdown
-from mlx_rep.reading.dialects.dialect import Dialect, Size, Traits
 from mlx_rep.result.elements import Box, Element
 
 _GRID = 999

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from html import unescape
 
 from mlx_rep.inputs.text_layer import LOWERED, RAISED
+from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import otsl
-from mlx_rep.reading.dialects.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects.lists import OpenLists
 from mlx_rep.reading.text import collapsed, with_own_marker
 from mlx_rep.result.elements import Box, Element, table

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from mlx_rep.reading.dialect import Dialect, Opened, Pointer, Size, Steering
 from mlx_rep.reading.dialects import otsl
-from mlx_rep.reading.dialects.dialect import Dialect, Opened, Pointer, Size, Steering
 from mlx_rep.reading.dialects.lists import OpenLists
 from mlx_rep.reading.text import collapsed
 from mlx_rep.result.elements import Box, Element, table

@@ -7,8 +7,8 @@ import re
 
 from docling.datamodel.vlm_prompts import DOTS_LAYOUT_PROMPT
 
+from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import html, markdown
-from mlx_rep.reading.dialects.dialect import FENCE, Dialect, Size
 from mlx_rep.result.elements import Box, Element
 
 _KINDS = {

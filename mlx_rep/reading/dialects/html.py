@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import count
@@ -29,8 +30,11 @@ _CUT_TAG = re.compile(
     rf"""</?(?:(?:{_NAMES})(?:{_ATTRIBUTE})*(?:\s+[\w-]*(?:=(?:"[^"<]*)?)?)?/?"""
     rf"""|{_STARTS_OF_NAMES})\Z|&#?[a-z\d]*\Z"""
 )
+_PARSER = lxml.html.HTMLParser(huge_tree=True)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_UNCOUNTED = set("p li dt dd tr td th thead tbody tfoot col colgroup br hr img input".split())
+_DEEPEST = 50  # Open tags. lxml drops whatever lies too deep.
 _WIDEST_SPAN = 200  # A larger one is a slip, and would make a huge grid.
 
 
@@ -46,11 +50,27 @@ def parse(html: str) -> list[Element]:
     html = _NOT_XML.sub(" ", _COMMENT.sub(" ", html))
     pieces = re.split(f"({TAG.pattern})", html, flags=re.IGNORECASE)
     pieces[::2] = [piece.replace("<", "&lt;") for piece in pieces[::2]]
+    pieces[1::2] = _not_too_deep(pieces[1::2])
     html = re.sub(r"</?(?:html|body)\b[^>]*>", "", "".join(pieces), flags=re.IGNORECASE)
     walker = _Walker()
-    walker.visit(lxml.html.document_fromstring(f"<body>{html}").body)
+    walker.visit(lxml.html.document_fromstring(f"<body>{html}", _PARSER).body)
     walker.end_block()
     return walker.elements
+
+
+def _not_too_deep(tags: list[str]) -> Iterator[str]:
+    """The tags. Past a depth, one that is open already is left out, with its closing tag."""
+    depths = Counter[str]()
+    left_out = Counter[str]()
+    for tag in tags:
+        name = re.findall(r"\w+", tag)[0].lower()
+        closes = tag.startswith("</")
+        is_too_deep = depths[name] and depths.total() >= _DEEPEST
+        is_left_out = left_out[name] if closes else is_too_deep
+        if name not in _UNCOUNTED:
+            counts = left_out if is_left_out else depths
+            counts[name] = max(counts[name] + (-1 if closes else 1), 0)
+        yield tag if not is_left_out else "<p>" if name in _BLOCKS else ""
 
 
 def placed(
@@ -179,8 +199,9 @@ def _table(node: Any) -> Iterator[Element]:
     strays = [node.text or ""]
 
     def add_row(row: int, children: Iterable[Any]) -> None:
+        column = 0
         for child in children:
-            column = next(n for n in count() if (row, n) not in taken)
+            column = next(n for n in count(column) if (row, n) not in taken)
             across = min(max(_number(child, "colspan", 1) or 1, 1), _WIDEST_SPAN)
             across = next(n for n in count(1) if n == across or (row, column + n) in taken)
             down = min(max(_number(child, "rowspan", 1) or 1, 1), len(rows) - row)

@@ -7,13 +7,19 @@ from dataclasses import replace
 
 import regex
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import paragraph
 
+from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.reading.dialects import html, otsl
-from mlx_rep.reading.dialects.dialect import Dialect, Size, Traits
 from mlx_rep.result.elements import MATHS, Element, table
 
 # Indented text is seldom code on a page, and a line such as "[1]: Smith" must not vanish.
-_RENDERER = MarkdownIt().enable(["table", "strikethrough"]).disable(["code", "reference"])
+_RENDERER = MarkdownIt(options_update={"maxNesting": 100})
+_RENDERER.enable(["table", "strikethrough"]).disable(["code", "reference"])
+# The parser drops all that lies past its deepest level, so lines that are nearly there are text.
+_RENDERER.block.ruler.before(
+    "table", "deep", lambda state, *lines: state.level > 90 and paragraph(state, *lines)
+)
 _WRAPPED = re.compile(r"\s*```(?:markdown|md)[ \t]*\n(.*?)(?:`{1,3}\s*)?", re.DOTALL)
 _PROTECTED = regex.compile(
     r"(?P<code>^[ ]*(?P<fence>`{3,}|~{3,}).*?(?:^[ ]*(?P=fence)|\Z)|`[^`\n]+`)"
@@ -23,7 +29,9 @@ _PROTECTED = regex.compile(
     r"|(?P<stars>(?<=\d)\*+(?=\d)|(?<=[^\W_])\*(?=[^\W_]))",
     regex.DOTALL | regex.MULTILINE,
 )
-_PIPE_ROWS = re.compile(r"(?m)(?:^[ ]*\|.*\n?)+")
+_PIPE_ROWS = re.compile(
+    r"(?m)^(?=.*\|).*\n[ :]*-[ :-]*\|[ :|-]*$\n?(?:^(?=.*\|).*\n?)*|(?:^[ ]*\|.*\n?)+"
+)
 _DELIMITER_ROW = re.compile(r"[\s|:-]*")
 _CUT_EMPHASIS = re.compile(r"(?m)(?<!\S)\*\*([^\s*][^*\n]*)?\*?\Z")
 _CROP_PROMPTS = {
@@ -84,14 +92,16 @@ def _as_entities(text: str) -> str:
 
 
 def _whole_table(found: re.Match[str]) -> str:
-    """Markdown drops the cells that the header lacks, and needs a row of dashes under it."""
+    """As HTML. Markdown drops the cells that the header lacks, and needs dashes under it."""
     header, *rest = [row.strip() for row in found[0].splitlines()]
     rows = [header, *(rest[1:] if rest and _DELIMITER_ROW.fullmatch(rest[0]) else rest)]
-    cells = [re.split(r"(?<!\\)\|", re.sub(r"\A\||(?<!\\)\|\Z", "", row)) for row in rows]
-    width = max(map(len, cells))
-    cells.insert(1, ["-"] * width)
-    lines = ("|" + " |".join(row + [""] * (width - len(row))) + " |" for row in cells)
-    return "\n" + "\n".join(lines) + "\n\n"
+    markup = ["<table>"]
+    for number, row in enumerate(rows):
+        tag = "td" if number else "th"
+        cells = re.split(r"(?<!\\)\|", re.sub(r"\A\||(?<!\\)\|\Z", "", row))
+        texts = (_RENDERER.renderInline(cell.strip().replace("\\|", "|")) for cell in cells)
+        markup += ["<tr>", *(f"<{tag}>{text}</{tag}>" for text in texts), "</tr>"]
+    return "\n" + "".join(markup).replace("\n", " ") + "</table>\n\n"
 
 
 def _recognise(traits: Traits) -> Dialect:

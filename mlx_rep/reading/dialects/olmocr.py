@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import yaml
 
+from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import html, markdown
-from mlx_rep.reading.dialects.dialect import FENCE, Dialect, Size
 from mlx_rep.result.elements import Element
 
 _KEYS = ("primary_language", "is_rotation_valid", "rotation_correction", "is_table", "is_diagram")

@@ -8,7 +8,7 @@ from typing import Any
 
 from docling_core.types import doc
 
-from mlx_rep.reading.export.flow import Block, flow, joint, with_running_headers
+from mlx_rep.reading.export.flow import Block, flow, leading_to, with_running_headers
 from mlx_rep.reading.export.markdown import FigureLink, failure_note
 from mlx_rep.result import Result
 from mlx_rep.result.elements import MARGINAL_KINDS, Element, table_size
@@ -67,7 +67,7 @@ class _Builder:
         text = ""
         places = []
         for page, part in block.parts:
-            text += joint(text, part.text) if text else ""
+            text = leading_to(text, part.text)
             places.append(self._place(page, part, len(text)))
             text += part.text
         item = self._item(block.page, element, text, is_furniture)

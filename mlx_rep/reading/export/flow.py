@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import regex
 
 from mlx_rep.inputs.text_layer import UNSPACED
-from mlx_rep.reading.text import comparable
+from mlx_rep.reading.text import BROKEN, comparable, space_between, unbroken
 from mlx_rep.result import Result
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Element
 
@@ -63,16 +63,23 @@ def flow(pages: Iterable[Result], keep_headers: bool) -> Iterator[Block]:
     yield from held
 
 
-def joint(before: str, after: str) -> str:
-    """What stands between two parts of a paragraph."""
-    is_unspaced = regex.fullmatch(f"[{UNSPACED}]{{2}}", before[-1:] + after[:1])
-    return "" if is_unspaced or regex.search(r"\p{L}-\Z", before) else " "
+def leading_to(before: str, after: str) -> str:
+    """A paragraph's text so far, as it stands before its next part."""
+    if not before or not after:
+        return before
+    if not BROKEN.search(before):
+        return before + space_between(before, after)
+    last = before.split()[-1]
+    first = after.split()[0]
+    return before.removesuffix(last) + unbroken(last, first).removesuffix(first)
 
 
 def _is_running_header(element: Element, page: Result, neighbours: Sequence[Result]) -> bool:
     """Whether it is a header, a footer or a page number. Models give true text those labels too."""
     if element.kind not in MARGINAL_KINDS:
         return False
+    if element.subtype:  # A watermark, line numbers or ruby.
+        return True
     is_short = len(element.text.split()) <= _SHORT
     if not element.box:
         return is_short or _stands_on(neighbours, element)
@@ -133,6 +140,8 @@ def _runs_on(first_page: Result, first: Element, page: Result, second: Element) 
         return False
     if not first.text or not second.text or _ENDS_A_SENTENCE.search(first.text):
         return False
+    if BROKEN.search(first.text) and second.text[0].islower() and page is first_page:
+        return True
     if page is first_page:
         if not first.box or not second.box:
             return False

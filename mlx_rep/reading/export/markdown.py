@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from mlx_rep.reading.export import escaping
-from mlx_rep.reading.export.flow import Block, flow, joint
+from mlx_rep.reading.export.flow import Block, flow, leading_to
 from mlx_rep.result import Result
 from mlx_rep.result.elements import Element, table_size
 
 _NUMBER = re.compile(r"([0-9]{1,9})([.)])")
 _BETWEEN_LISTS = "<!-- -->"  # Without it, two lists in a row would be one.
+_MOST_PADDING = 4  # Times a ragged table's cells. Past that, short rows are left short.
 _CHECKBOXES = {"checkbox_selected": "- [x] ", "checkbox_unselected": "- [ ] "}
 
 FigureLink = Callable[[Result, Element], str | None]
@@ -74,7 +75,7 @@ def _sentence(block: Block, page_marks: bool) -> str:
     marks = []
     last_page = block.page
     for page, element in block.parts:
-        text += joint(text, element.text) if text else ""
+        text = leading_to(text, element.text)
         if page_marks and page is not last_page:
             marks.append(_page_mark(page))
             text += "\ufdd0"  # A character that Unicode keeps for such use.
@@ -113,9 +114,11 @@ def _block(block: Block, element: Element, page_marks: bool, figure_link: Figure
 def _pipe_table(element: Element) -> str:
     """With no padding, which one long cell would multiply. The first row is the header."""
     rows, columns = table_size(element.cells)
-    grid = [[""] * columns for _ in range(rows)]
+    is_sparse = rows * columns > _MOST_PADDING * len(element.cells)
+    grid = [[""] * (1 if is_sparse and row else columns) for row in range(rows)]
     for cell in element.cells:
         text = escaping.inline(cell.text, element.links)
+        grid[cell.row] += [""] * (cell.column + 1 - len(grid[cell.row]))
         grid[cell.row][cell.column] = text.replace("|", "\\|")
     grid.insert(1, ["---"] * columns)
     return "\n".join("| " + " | ".join(row) + " |" for row in grid)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from mlx_rep.reading.export.flow import Block, flow, joint
+from mlx_rep.reading.export.flow import Block, flow, leading_to
 from mlx_rep.reading.export.markdown import failure_note
 from mlx_rep.result import Result
 
@@ -30,7 +30,7 @@ def _text(block: Block, page_marks: bool) -> str:
     text = first.text
     for (before, _), (page, element) in zip(block.parts, block.parts[1:]):
         mark = f"{_page_mark(page)} " if page_marks and page is not before else ""
-        text += joint(text, element.text) + mark + element.text
+        text = leading_to(text, element.text) + mark + element.text
     if first.kind == "list_item":
         return f"{'  ' * first.level}{first.marker or '-'} {text}"
     return _CHECKBOXES.get(first.kind, "") + text if text.strip() else ""

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from PIL import Image
 
-from mlx_rep.inputs.text_layer import SLANTED, LinkArea, Word
-from mlx_rep.reading.source.ink import Ink, covering
-from mlx_rep.reading.source.lines import Line, lines_of
+from mlx_rep.inputs.annotations import LinkArea
+from mlx_rep.inputs.glyphs import SLANTED
+from mlx_rep.inputs.text_layer import Word
+from mlx_rep.reading.source.furniture import furniture_of
+from mlx_rep.reading.source.ink import Ink
+from mlx_rep.reading.source.lines import Line, lines_of, typical
+from mlx_rep.reading.text import letter_count
 from mlx_rep.result.elements import Box
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
+SLACK = 0.004  # Of the page, by which a model's box may miss its words as a rule.
 
 
 @dataclass(frozen=True)
-class Source:
+class PageSource:
     """`turns` is how many quarter turns to the left it has had since it was given."""
 
     picture: Image.Image
@@ -35,43 +38,45 @@ class Source:
     def lines(self) -> list[Line]:
         return lines_of(self.words, self.aspect)
 
+    @cached_property
+    def body(self) -> Word:
+        """A word in the page's commonest type."""
+        return typical(self.words)
+
+    @cached_property
+    def furniture(self) -> dict[Word, str]:
+        """The words that are no part of the text unless the model read them, and what they are."""
+        return furniture_of(self.lines, self.ink)
+
+    @cached_property
+    def other_ink(self) -> Ink:
+        """The ink that the text layer has no glyph for, and any that a watermark lies over."""
+        words = (word for word in self.words if self.furniture.get(word) != "watermark")
+        return self.ink.without(ink for word in words for ink in word.inks)
+
     @property
     def aspect(self) -> float:
         """Multiplies a width, so that it can be compared with a height."""
         return self.picture.width / self.picture.height
 
-    def turned(self, turns: int) -> Source:
+    def turned(self, turns: int) -> PageSource:
         if not turns % 4:
             return self
-        return Source(
+        return PageSource(
             self.picture.rotate(90 * turns, expand=True),
             tuple(word.turned(turns) for word in self.words),
             tuple(link._replace(box=link.box.turned(turns)) for link in self.links),
             (self.turns + turns) % 4,
         )
 
-    def with_words(self, words: Iterable[Word]) -> Source:
-        """The same page with other words. What is known of its ink is kept."""
-        other = replace(self, words=tuple(words))
-        vars(other)["ink"] = self.ink
-        return other
-
-    def letters_without_words(self, box: Box) -> int:
-        """The letters of ink in a box that the text layer has no word for."""
-        return self.ink.letters_in(box, where=~self._under_words)
-
-    def has_marks_without_words(self, box: Box) -> bool:
-        """As a title drawn in outlines has, whose letters are too large or too faint to count."""
-        return self.ink.is_marked(box, ~self._under_words)
+    def has_other_ink_for(self, text: str, box: Box) -> bool:
+        """Whether a box has enough ink beside the layer's words for this text to be its reading."""
+        return self.other_ink.marks_in(box) >= letter_count(text) / 4
 
     def turns_by_words(self) -> int | None:
         """The quarter turns that bring its words upright, if they are most of its writing."""
-        counts = Counter(word.turns for word in self.words for _ in word.text)
-        del counts[SLANTED]
-        if not counts or 2 * self.letters_without_words(WHOLE_PAGE) > counts.total():
+        straight = (word for word in self.words if word.turns != SLANTED)
+        counts = Counter((w.turns - w.is_vertical) % 4 for w in straight for _ in w.text)
+        if not counts or 2 * self.other_ink.letters_in(WHOLE_PAGE) > counts.total():
             return None
         return counts.most_common(1)[0][0]
-
-    @cached_property
-    def _under_words(self) -> np.ndarray:
-        return covering((word.box for word in self.words), slack=1)

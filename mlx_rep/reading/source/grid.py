@@ -6,16 +6,26 @@ Where those can't tell whether two words share a cell, the model's own table is 
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mlx_rep.inputs.text_layer import Word
-from mlx_rep.reading.source import Source
-from mlx_rep.reading.source.lines import in_reading_order, rows_of_words, text_of
-from mlx_rep.reading.text import comparable
-from mlx_rep.result.elements import Box, Cell
+from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.lines import (
+    around,
+    gap_between,
+    in_reading_order,
+    lines_of,
+    rows_of_words,
+    text_of,
+)
+from mlx_rep.reading.text import BROKEN, comparable
+from mlx_rep.result.elements import Box, Cell, Element, table, table_size
 
 # Gaps, in the type's height.
 _A_SPACE = 0.45
@@ -44,7 +54,7 @@ class _Block:
 
     @property
     def box(self) -> Box:
-        return _around(self.words)
+        return around(self.words)
 
 
 class _Advice:
@@ -63,23 +73,35 @@ class _Advice:
         return False if self._words.issuperset(pair) else None
 
 
-def cells_of(words: Sequence[Word], source: Source, models: Sequence[Cell] = ()) -> list[Cell]:
+class PlacedCell(NamedTuple):
+    """A cell, and its words in reading order."""
+
+    cell: Cell
+    words: list[Word]
+
+
+def grid_of(
+    words: Sequence[Word], source: PageSource, models: Sequence[Cell] = ()
+) -> list[PlacedCell]:
     """The cells that have text. `models` are those of the model's reading of the same table."""
     advice = _Advice(models)
-    rows = [_segments(row, source, advice) for row in rows_of_words(words)]
+    rows = [
+        _segments(row, source, advice) for row in rows_of_words(w for w in words if not w.turns)
+    ]
     blocks = _stacked(rows, source, advice)
-    extents = [_extent(block, blocks, source) for block in blocks]
+    turned = lines_of([word for word in words if word.turns], source.aspect)
+    blocks += [_Block(list(line.words), list(line.words)) for line in turned]
+    extents = _extents(blocks, source)
+    whole = around(words)
     across = [_Span(box.left, box.right) for box in extents]
     down = [_Span(box.top, box.bottom) for box in extents]
     row_spans = _tracks(down, across)
     column_spans = _tracks(across, down)
 
     def is_ruled(left: _Span, right: _Span) -> bool:
-        whole = _around(words)
         return source.ink.has_upright_rule(whole._replace(left=left.end, right=right.start), 0.5)
 
     column_spans = _without_half_columns(column_spans, across, down, is_ruled)
-    known = " ".join(cell.text for cell in models)
     places: dict[tuple[int, int], tuple[range, range, list[Word]]] = {}
     for block, x, y in zip(blocks, across, down):
         rows_taken = _taken(y, row_spans)
@@ -94,50 +116,99 @@ def cells_of(words: Sequence[Word], source: Source, models: Sequence[Cell] = ())
         covered = {(y, x) for y in rows_taken for x in columns_taken} - {(row, column)}
         spans = (1, 1) if covered & occupied else (len(rows_taken), len(columns_taken))
         occupied |= covered if spans != (1, 1) else set()
-        cells.append(Cell(text_of(in_reading_order(own), known), row, column, *spans))
+        ordered = in_reading_order(own)
+        cells.append(PlacedCell(Cell(text_of(ordered), row, column, *spans), ordered))
     return cells
+
+
+def table_of(cells: Iterable[Cell], /, **fields: Any) -> Element:
+    """A table of these cells, with an empty one in each place that none covers."""
+    cells = list(cells)
+    rows, columns = table_size(cells)
+    taken = {place for cell in cells for place in places_of(cell)}
+    empty = (Cell("", r, c) for r in range(rows) for c in range(columns) if (r, c) not in taken)
+    return table([*cells, *empty], **fields)
+
+
+def places_of(cell: Cell) -> set[tuple[int, int]]:
+    rows = range(cell.row, cell.row + cell.row_span)
+    return {(r, c) for r in rows for c in range(cell.column, cell.column + cell.column_span)}
+
+
+def phrases_of(words: Iterable[Word], source: PageSource) -> list[list[Word]]:
+    """The runs of words that no cell's edge can part, row by row."""
+    phrases: list[list[Word]] = []
+    for row in rows_of_words(words):
+        phrases.append(row[:1])
+        for before, word in pairwise(row):
+            if gap_between(before, word, source.aspect) >= _A_SPACE or _is_ruled(
+                before, word, source
+            ):
+                phrases.append([])
+            phrases[-1].append(word)
+    return [in_reading_order(phrase) for phrase in phrases]
+
+
+def may_share_a_cell(first: list[Word], second: list[Word], source: PageSource) -> bool:
+    """Whether the page allows one phrase to follow another in a cell."""
+    one = around(first)
+    two = around(second)
+    if first[0].turns or second[0].turns:
+        return True
+    if one.shares_a_row(two):
+        before, after = sorted((first[-1], second[0]), key=lambda word: word.box.left)
+        return _share_a_cell(before, after, source, is_said=True)
+    is_near = 0 < two.centre[1] - one.centre[1] < 3 * two.height
+    are_figures = _is_a_figure(first) and _is_a_figure(second) and second[0].text[0] not in "(["
+    return is_near and not are_figures and not _has_a_rule_between(one, two, source)
 
 
 def _key(text: str) -> str:
     return comparable(text) or text
 
 
-def _around(words: Iterable[Word]) -> Box:
-    return Box.around(word.box for word in words)
-
-
 def _is_a_figure(words: Sequence[Word]) -> bool:
     return bool(_FIGURE.fullmatch(" ".join(word.text for word in words).lstrip("$€£¥ ")))
 
 
-def _segments(row: list[Word], source: Source, advice: _Advice) -> list[list[Word]]:
+def _segments(row: list[Word], source: PageSource, advice: _Advice) -> list[list[Word]]:
     """A row of words, cut where one cell ends and the next begins."""
     segments = [[row[0]]]
     for before, word in pairwise(row):
-        if _share_a_cell(before, word, source, advice):
+        is_said = advice.joins(before, word) or advice.joins(word, before)
+        if _share_a_cell(before, word, source, bool(is_said)):
             segments[-1].append(word)
         else:
             segments.append([word])
     return segments
 
 
-def _share_a_cell(before: Word, word: Word, source: Source, advice: _Advice) -> bool:
-    both = _around([before, word])
-    gap = (word.box.left - before.box.right) * source.aspect / (both.height or 1)
-    between = both._replace(left=before.box.right, right=word.box.left)
-    if gap > 0 and source.ink.has_upright_rule(between):
+def _is_ruled(before: Word, word: Word, source: PageSource) -> bool:
+    between = around([before, word])._replace(left=before.box.right, right=word.box.left)
+    return between.width > 0 and source.ink.has_upright_rule(between)
+
+
+def _has_a_rule_between(above: Box, below: Box, source: PageSource) -> bool:
+    # Wider than both, so that an underline is no rule.
+    between = Box.around([above, below])._replace(top=above.centre[1], bottom=below.centre[1])
+    return source.ink.has_level_rule(between.grown(0.002, 0))
+
+
+def _share_a_cell(before: Word, word: Word, source: PageSource, is_said: bool) -> bool:
+    """`is_said` means that the model put the two side by side in a cell."""
+    gap = gap_between(before, word, source.aspect)
+    if _is_ruled(before, word, source):
         return False
     if _CURRENCY.fullmatch(before.text) and _is_a_figure([word]):
         return True
     if gap < _A_SPACE:
         return True
-    said = advice.joins(before, word) or advice.joins(word, before)
     if _is_a_figure([before]) and _is_a_figure([word]):
-        return bool(said) and gap < _A_WIDE_SPACE
-    return gap < (_WIDEST_IN_A_CELL if said else _A_WIDE_SPACE)
+        return is_said and gap < _A_WIDE_SPACE
+    return gap < (_WIDEST_IN_A_CELL if is_said else _A_WIDE_SPACE)
 
 
-def _stacked(rows: list[list[list[Word]]], source: Source, advice: _Advice) -> list[_Block]:
+def _stacked(rows: list[list[list[Word]]], source: PageSource, advice: _Advice) -> list[_Block]:
     """Segments joined to those above them, where a cell has several lines."""
     blocks: list[_Block] = []
     recent: list[_Block] = []
@@ -156,66 +227,82 @@ def _stacked(rows: list[list[list[Word]]], source: Source, advice: _Advice) -> l
             else:
                 blocks.append(_Block(segment, segment))
                 recent.append(blocks[-1])
-        lowest = _around(segments[0])
+        lowest = around(segments[0])
         recent = [b for b in recent if b.last[0].box.bottom > lowest.top - 2 * lowest.height]
     return blocks
 
 
-def _just_above(segment: list[Word], blocks: list[_Block], source: Source) -> _Block | None:
+def _just_above(segment: list[Word], blocks: list[_Block], source: PageSource) -> _Block | None:
     """The one block that ends just above a segment, with no rule between them."""
-    box = _around(segment)
+    box = around(segment)
     found = []
     for block in blocks:
-        last = _around(block.last)
+        last = around(block.last)
         if last.shares_a_column(box) and box.top - last.bottom < _WIDEST_LEADING * box.height:
             found.append(block)
     if len(found) != 1:
         return None
-    last = _around(found[0].last)
-    # Wider than both, so that an underline is no rule.
-    between = Box.around([last, box])._replace(top=last.centre[1], bottom=box.centre[1])
-    return None if source.ink.has_level_rule(between.grown(0.002, 0)) else found[0]
+    return None if _has_a_rule_between(around(found[0].last), box, source) else found[0]
 
 
 def _goes_on(
-    above: _Block, segment: list[Word], is_a_new_row: bool, source: Source, advice: _Advice
+    above: _Block, segment: list[Word], is_a_new_row: bool, source: PageSource, advice: _Advice
 ) -> bool:
     said = advice.joins(in_reading_order(above.last)[-1], in_reading_order(segment)[0])
-    runs_on = above.last[-1].is_broken or segment[0].text[0].islower() or segment[0].text[0] == "("
+    start = segment[0].text[0]
+    runs_on = bool(BROKEN.search(above.last[-1].text)) or start.islower() or start == "("
     if is_a_new_row:
         return bool(said) and runs_on and not _is_a_figure(segment)
     if said:
         return True
-    frame = source.ink.frame_around(_around(above.words + segment))
+    frame = source.ink.frame_around(around(above.words + segment))
     if said is None:
-        is_snug = frame is not None and frame.height < 6 * _around(segment).height
+        is_snug = frame is not None and frame.height < 6 * around(segment).height
         return runs_on or is_snug
     return runs_on and frame is not None and frame.width < 3 * above.box.width
 
 
-def _extent(block: _Block, blocks: list[_Block], source: Source) -> Box:
-    """Its ruled frame, if it has that to itself, and otherwise the middle of its words."""
-    box = block.box
-    trim = min(word.box.height for word in block.words) / 4
-    frame = source.ink.frame_around(box)
-    if frame and not any(frame.holds(other.last[0].box) for other in blocks if other is not block):
-        return frame.grown(-trim / 2, -trim)
-    return box.grown(0, -trim)
+def _extents(blocks: list[_Block], source: PageSource) -> list[Box]:
+    """Each block's ruled frame, if it has that to itself, and otherwise the middle of its words."""
+    boxes = [block.box for block in blocks]
+    xs, ys = np.array([box.centre for box in boxes]).T
+    is_alone: dict[Box, bool] = {}
+    extents = []
+    for block, box in zip(blocks, boxes):
+        trim = min(word.box.height for word in block.words) / 4
+        frame = source.ink.frame_around(box)
+        if frame and frame not in is_alone:
+            inside = (frame.left < xs) & (xs < frame.right) & (frame.top < ys) & (ys < frame.bottom)
+            is_alone[frame] = inside.sum() == 1
+        is_framed = frame and is_alone[frame]
+        extents.append(
+            frame.grown(-trim / 2, -trim) if frame and is_framed else box.grown(0, -trim)
+        )
+    return extents
 
 
 def _tracks(spans: list[_Span], crosswise: list[_Span]) -> list[_Span]:
     """The rows or the columns. A block that lies across two neighbours defines none."""
+    # A block that reaches over the gap between two neighbours lies across them.
+    gaps = set()
+    band: list[_Span] = []
+    reach = 0.0
+    for cross, span in [*sorted(zip(crosswise, spans)), (_Span(2, 2), _Span(2, 2))]:
+        if cross.start >= reach:
+            gaps |= {(a.end, b.start) for a, b in pairwise(sorted(band)) if a.end <= b.start}
+            band = []
+        reach = min(reach, cross.end) if band else cross.end
+        band.append(span)
+    starts = sorted(start for start, _ in gaps)
+    # For each gap, the earliest end of it and of those that begin later.
+    ends = list(accumulate((end for _, end in sorted(gaps, reverse=True)), min))[::-1]
 
-    def lies_across(index: int) -> bool:
-        met = [n for n, span in enumerate(spans) if n != index and span.overlaps(spans[index])]
-        met.sort(key=lambda n: crosswise[n].start)
-        return any(
-            crosswise[a].overlaps(crosswise[b]) and not spans[a].overlaps(spans[b])
-            for a, b in pairwise(met)
-        )
+    def lies_across(span: _Span) -> bool:
+        first = bisect_right(starts, span.start)
+        return first < len(ends) and ends[first] < span.end
 
     tracks: list[_Span] = []
-    plain = [span for index, span in enumerate(spans) if not lies_across(index)]
+    plain = [span for span in spans if not lies_across(span)]
     for span in sorted(plain or spans):
         if tracks and tracks[-1].overlaps(span):
             tracks[-1] = _Span(tracks[-1].start, max(tracks[-1].end, span.end))
@@ -255,6 +342,10 @@ def _without_half_columns(
 
 def _taken(span: _Span, tracks: list[_Span]) -> range:
     """The tracks that a span lies in, or else the nearest."""
-    met = [index for index, track in enumerate(tracks) if track.overlaps(span)]
-    met = met or [min(range(len(tracks)), key=lambda n: abs(tracks[n].start - span.start))]
-    return range(met[0], met[-1] + 1)
+    first = bisect_right(tracks, span.start, key=lambda track: track.end)
+    end = bisect_left(tracks, span.end, key=lambda track: track.start)
+    if first < end:
+        return range(first, end)
+    beside = (index for index in (first - 1, first) if 0 <= index < len(tracks))
+    nearest = min(beside, key=lambda index: abs(tracks[index].start - span.start))
+    return range(nearest, nearest + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
@@ -46,6 +47,23 @@ class Ink:
         self._grey = grey
         self._paper = cv2.medianBlur(grey, _PAPER_WINDOW)
         self._strong = (cv2.absdiff(grey, self._paper) > _STRONG).astype(np.uint8)
+
+    def without(self, glyphs: Iterable[Box]) -> Ink:
+        """The same page with these glyphs rubbed out."""
+        erased = np.zeros_like(self._strong)
+        for box in glyphs:
+            erased[self._pixels(box)] = 1
+        erased = cv2.dilate(erased, np.ones((5, 5), np.uint8))
+        other = copy.copy(self)
+        vars(other).clear()
+        vars(other).update(
+            _grey=np.where(erased, self._paper, self._grey),
+            _paper=self._paper,
+            _strong=self._strong & ~erased,
+            _rules=self._rules,
+            _faint_rules=self._faint_rules,
+        )
+        return other
 
     @cached_property
     def is_faint(self) -> bool:
@@ -119,16 +137,29 @@ class Ink:
         """Letters that touch count as one. `where` keeps the count to some cells of the grid."""
         return len(self._letters_at(box, where))
 
-    def is_marked(self, box: Box, where: np.ndarray) -> bool:
-        """Whether some cells of a box hold more than a rule, however faintly."""
+    def marks_in(self, box: Box) -> int:
+        """The marks in a box, however faint or flat, but for rules and dots.
+
+        A long one counts as several, since letters may touch.
+        """
+        marks = self._faint_marks[self._pixels(box)]
+        lengths = _marks(marks)[:, 2:4].max(axis=1, initial=0) if marks.size else np.zeros(0)
+        return int(np.ceil(lengths[lengths > _SPECK + 1] / (4 * _SPECK)).sum())
+
+    def is_marked(self, box: Box) -> bool:
+        """Whether a box holds more than a rule, as with a title too large to count as letters."""
         grey = self._grey[self._pixels(box)]
-        cells = where[cells_in(box)].astype(np.uint8)
-        if not grey.size or not cells.size:
+        if not grey.size:
             return False
-        counted = cv2.resize(cells, grey.shape[::-1], interpolation=cv2.INTER_NEAREST) > 0
-        marks = counted & (np.abs(grey - np.median(grey)) > _FAINT)
+        marks = np.abs(grey - np.median(grey)) > _FAINT
         is_tall = marks.any(axis=1).mean() > _TALLER_THAN_A_RULE
         return bool(is_tall and marks.mean() > _MORE_THAN_A_RULE)
+
+    def is_pale(self, box: Box) -> bool:
+        """Whether most of the ink in a box is nearer to white than to black, on white paper."""
+        grey = self._grey[self._pixels(box)]
+        marks = grey[grey < 255 - _FAINT]
+        return bool(marks.size < 0.7 * grey.size and marks.size and np.percentile(marks, 30) > 160)
 
     def lines_in(self, box: Box) -> list[Box]:
         """The bands of writing that lie across a box, from the top down."""
@@ -241,6 +272,16 @@ class Ink:
         """Level and upright rules, however light, and short enough for a table of one row."""
         marks = (cv2.absdiff(self._grey, self._paper) > _FAINT).astype(np.uint8)
         return _opened(marks, _RULE, 1), _opened(marks, 1, _RULE // 2)
+
+    @cached_property
+    def _faint_marks(self) -> np.ndarray:
+        rules = cv2.dilate(self._faint_rules[0] | self._faint_rules[1], np.ones((5, 5), np.uint8))
+        # Among dense writing the paper's median is grey, and the sheet's own tone is no mark.
+        tone = np.median(self._paper[::8, ::8])
+        is_bare = (np.abs(self._grey - tone) <= _FAINT) & (np.abs(self._paper - tone) < 2 * _STRONG)
+        return ((cv2.absdiff(self._grey, self._paper) > _FAINT) & ~is_bare).astype(
+            np.uint8
+        ) & ~rules
 
     @cached_property
     def _rules(self) -> np.ndarray:

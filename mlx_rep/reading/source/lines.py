@@ -2,68 +2,126 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise, product
 from statistics import median
 
 import regex
 
-from mlx_rep.inputs.text_layer import SLANTED, UNSPACED, Word
-from mlx_rep.reading.text import has_a_marker
+from mlx_rep.inputs.glyphs import SLANTED
+from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT, Word
+from mlx_rep.reading.text import BROKEN, has_a_marker, space_between, unbroken
 from mlx_rep.result.elements import Box
 
 # In the type's height.
 _WIDEST_SPACE = 1.2  # A wider gap parts two columns or two cells.
 _WIDEST_LEADING = 0.6  # A wider gap parts two paragraphs.
-_RIGHT_TO_LEFT = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
-_LEFT_TO_RIGHT = regex.compile(r"(?V1)[\p{L}--[\p{Arabic}\p{Hebrew}]]")
-_ADDRESS = regex.compile(r"://|\bwww\.|\w@")  # Broken only at its own hyphens.
-_UNSPACED = regex.compile(f"[{UNSPACED}]")
+_OTHER_TYPE = 1.3  # Sizes that differ by this factor belong to different texts.
+_ROWS = 200  # Down the page. The parts of one line lie in the same, or in neighbours.
+_LEFT_TO_RIGHT = regex.compile(rf"(?V1)[\p{{L}}--{RIGHT_TO_LEFT.pattern}]")
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """Words that follow each other in the PDF and on the page, within one column."""
+    """Words that follow each other on the page, within one column."""
 
     words: tuple[Word, ...]
 
     @cached_property
     def box(self) -> Box:
-        return Box.around(word.box for word in self.words)
+        return around(self.words)
+
+
+def around(words: Iterable[Word]) -> Box:
+    return Box.around(word.box for word in words)
+
+
+def typical(words: Iterable[Word]) -> Word:
+    """A word with the size and direction of most of these words' letters."""
+    letters = sorted((w for w in words for _ in w.text), key=lambda word: (word.turns, word.size))
+    return letters[len(letters) // 2]
+
+
+def are_alike(one: Word, other: Word) -> bool:
+    """Whether two words have one size and direction."""
+    smaller, larger = sorted((one.size, other.size))
+    return one.turns == other.turns and larger < _OTHER_TYPE * smaller
+
+
+def gap_between(before: Word, after: Word, aspect: float) -> float:
+    """Along their line, in the height of the smaller. It is negative where they overlap."""
+    first = before.upright
+    second = after.upright
+    gap = max(second.left - first.right, first.left - second.right)
+    gap *= 1 / aspect if after.turns in (1, 3) else aspect
+    return gap / (min(first.height, second.height) or 1)
 
 
 def lines_of(words: Iterable[Word], aspect: float) -> list[Line]:
+    """The lines, in the PDF's own order.
+
+    That order tells a narrow gutter from a wide space. What it has apart, such as letters from
+    a second font, is joined to a line only if it is no further off than a space.
+    """
     runs: list[list[Word]] = []
     for word in words:
-        if runs and _is_next_to(runs[-1][-1], word, aspect):
+        if runs and _is_next_to(runs[-1][-1], word, aspect, _WIDEST_SPACE):
             runs[-1].append(word)
         else:
             runs.append([word])
-    return [Line(tuple(run)) for run in runs]
+    rows: dict[int, list[list[Word]]] = defaultdict(list)  # The lines so far, by their height.
+    for run in sorted(runs, key=lambda run: min(word.upright.left for word in run)):
+        row = round(_ROWS * run[0].upright.centre[1])
+        near = (line for at in (row, row - 1, row + 1) for line in rows[at])
+        line = next((line for line in near if _continues(line, run, aspect)), None)
+        if line:
+            line += run
+            run.clear()
+        else:
+            rows[row].append(run)
+    lines = (sorted(run, key=lambda word: word.upright.left) for run in runs if run)
+    return [Line(tuple(_in_script_order(line))) for line in lines]
 
 
-def _is_next_to(before: Word, after: Word, aspect: float) -> bool:
-    if before.turns != after.turns or after.turns == SLANTED:
-        return before.turns == after.turns
-    first = before.box.turned(after.turns)
-    second = after.box.turned(after.turns)
-    gap = max(second.left - first.right, first.left - second.right)
-    gap *= 1 / aspect if after.turns % 2 else aspect
-    return first.shares_a_row(second) and gap < _WIDEST_SPACE * max(first.height, second.height)
+def _is_next_to(before: Word, after: Word, aspect: float, widest_gap: float) -> bool:
+    smaller, larger = sorted((before.size, after.size))
+    if before.turns != after.turns or after.turns == SLANTED or larger >= 2 * smaller:
+        return False
+    is_level = before.upright.shares_a_row(after.upright)
+    return is_level and gap_between(before, after, aspect) < widest_gap
+
+
+def _continues(line: list[Word], run: list[Word], aspect: float) -> bool:
+    """Whether some words touch a line, or fill its gaps, and lie over none of its own."""
+    pairs = list(product(line, run))
+    if not any(_is_next_to(one, other, aspect, _WIDEST_SPACE / 2) for one, other in pairs):
+        return False
+    return not any(one.box.holds(other.box) or other.box.holds(one.box) for one, other in pairs)
 
 
 def rows_of_words(words: Iterable[Word]) -> list[list[Word]]:
-    """From the top down, and each row from the left."""
+    """From the top down, and each row from the left. Other directions follow, each turned upright.
+
+    Outsize type, such as a drop capital, stands in the row of its top.
+    """
     rows: list[list[Word]] = []
-    for word in sorted(words, key=lambda word: word.box.centre[1]):
-        tallest = max(rows[-1], key=lambda other: other.box.height) if rows else None
-        if tallest and tallest.box.shares_a_row(word.box):
+    for _, group in groupby(sorted(words, key=lambda w: w.turns % 5), key=lambda w: w.turns):
+        boxes = {word: word.upright for word in group}
+        usual = median(box.height for box in boxes.values())
+        for word, box in boxes.items():
+            if box.height > 2 * usual:
+                boxes[word] = box._replace(bottom=box.top + 1.5 * usual)
+        tallest = None
+        for word, box in sorted(boxes.items(), key=lambda pair: pair[1].centre[1]):
+            if tallest is None or not tallest.shares_a_row(box):
+                rows.append([])
+                tallest = box
             rows[-1].append(word)
-        else:
-            rows.append([word])
-    return [sorted(row, key=lambda word: word.box.left) for row in rows]
+            tallest = max(tallest, box, key=lambda other: other.height)
+    return [sorted(row, key=lambda word: word.upright.left) for row in rows]
 
 
 def in_reading_order(words: Iterable[Word]) -> list[Word]:
@@ -73,7 +131,7 @@ def in_reading_order(words: Iterable[Word]) -> list[Word]:
 
 def _in_script_order(row: list[Word]) -> list[Word]:
     text = "".join(word.text for word in row)
-    if len(_RIGHT_TO_LEFT.findall(text)) <= len(_LEFT_TO_RIGHT.findall(text)):
+    if len(RIGHT_TO_LEFT.findall(text)) <= len(_LEFT_TO_RIGHT.findall(text)):
         return row
     ordered: list[Word] = []
     run = 0  # Words of a Latin phrase inside the row, which keep their own direction.
@@ -84,45 +142,45 @@ def _in_script_order(row: list[Word]) -> list[Word]:
     return ordered
 
 
-def text_of(words: Sequence[Word], known: str = "") -> str:
-    """A word that a line's end broke is joined. Its hyphen stays if `known` has it with one."""
-    text = ""
-    for before, word in zip([None, *words], words):
-        if before is None:
-            text = word.text
-        elif before.is_broken and not before.box.shares_a_row(word.box):
-            text = text if _keeps_its_hyphen(before.text, word.text, known) else text[:-1]
-            text += word.text
+def is_broken(before: Word, after: Word) -> bool:
+    """Whether a hyphen carries one word on to the other, in the next line."""
+    return bool(BROKEN.search(before.text)) and not before.upright.shares_a_row(after.upright)
+
+
+def text_of(words: Sequence[Word], *known: str) -> str:
+    """The words as running text. The `known` texts say how a broken word is spelled."""
+    pieces = [word.text for word in words[:1]]
+    for before, word in pairwise(words):
+        if is_broken(before, word):
+            pieces[-1] = unbroken(pieces[-1], word.text, *known)
         else:
-            text += _space_between(before, word) + word.text
-    return text
+            pieces += [_space_before(word, before), word.text]
+    return "".join(pieces)
 
 
-def _space_between(before: Word, after: Word) -> str:
-    if before.box.shares_a_row(after.box):
-        has_a_sign = _UNSPACED.search(before.text[-1] + after.text[0])
-        return "" if after.is_attached and has_a_sign else " "
-    return "" if len(_UNSPACED.findall(before.text[-1] + after.text[0])) == 2 else " "
+def _space_before(word: Word, before: Word) -> str:
+    """None between the parts of one word, in two fonts or in a script that has no spaces."""
+    one = before.upright
+    two = word.upright
+    is_a_sign = not all(space_between(text, text) for text in (before.text, word.text))
+    touches = abs(two.left - one.right) < two.height / 20 and (
+        before.fonts[-1:] != word.fonts[:1] or not before.text[-1].isascii()
+    )
+    is_one_word = one.shares_a_row(two) and (touches or (is_a_sign and word.is_attached))
+    return "" if is_one_word else space_between(before.text, word.text)
 
 
-def _keeps_its_hyphen(first: str, second: str, known: str) -> bool:
-    is_a_compound = not (first[-2:-1].isalpha() and second[0].isalpha()) or "-" in first[:-1]
-    is_a_name = second[0].isupper() and not first.isupper()
-    is_known = (first + second).strip(".,;:()") in known
-    return is_a_compound or is_a_name or is_known or bool(_ADDRESS.search(first))
-
-
-def code_of(words: Sequence[Word]) -> str:
-    """With its line breaks, and its spaces counted from the gaps."""
+def breaks_in_code(words: Sequence[Word]) -> dict[Word, str]:
+    """For the first word of each line of code: the line breaks and the indent before it."""
     letter = median(word.box.width / len(word.text) for word in words) or 1
     margin = min(word.box.left for word in words)
-    lines = []
-    for row in rows_of_words(words):
-        line = " " * round((row[0].box.left - margin) / letter) + row[0].text
-        for before, word in pairwise(row):
-            line += " " * max(round((word.box.left - before.box.right) / letter), 1) + word.text
-        lines.append(line)
-    return "\n".join(lines)
+    starts = [row[0] for row in rows_of_words(words)]
+    steps = [below.box.centre[1] - above.box.centre[1] for above, below in pairwise(starts)]
+    breaks = {}
+    for word, step in zip(starts[1:], steps):
+        lines = max(round(step / max(min(steps), word.box.height)), 1)
+        breaks[word] = "\n" * lines + " " * round((word.box.left - margin) / letter)
+    return breaks
 
 
 def paragraphs_of(lines: Iterable[Line]) -> list[list[Word]]:
@@ -139,11 +197,11 @@ def paragraphs_of(lines: Iterable[Line]) -> list[list[Word]]:
 
 def _goes_on(paragraph: list[Line], line: Line) -> bool:
     last = paragraph[-1]
-    if last.words[0].turns or line.words[0].turns or has_a_marker(text_of(line.words)):
-        return False
-    height = median(word.box.height for word in line.words)
-    is_same_type = 0.85 < median(word.box.height for word in last.words) / (height or 1) < 1.18
+    height = line.box.height
     is_below = -height / 2 < line.box.top - last.box.bottom < _WIDEST_LEADING * height
+    if not is_below or not last.box.shares_a_column(line.box) or line.words[0].turns:
+        return False
     # A line that stops well short of the others has ended its paragraph.
     is_full = last.box.width > 0.7 * max(other.box.width for other in (*paragraph, line))
-    return is_same_type and is_below and is_full and last.box.shares_a_column(line.box)
+    is_same_type = are_alike(typical(last.words), typical(line.words))
+    return is_full and is_same_type and not has_a_marker(text_of(line.words))

@@ -1,0 +1,237 @@
+"""The glyphs that a PDF's page draws, hidden or not, with their places on its picture."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import regex
+from pypdfium2 import raw
+
+from mlx_rep.result.elements import Box
+
+SLANTED = -1
+NO_NAME = "\ufffd"
+DEEPEST_FORM = 64  # PDFium draws no deeper.
+
+_DEVICE = 10**6  # PDFium maps points to whole pixels, so it is given very many.
+_NO_CHARACTER = regex.compile(r"[\p{Cc}\p{Co}\p{Cn}]")
+_TWIN_FORM = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufeff\u2f00-\u2fdf]")  # Such as ligatures.
+_PLAIN_FORMS = {"\uf0b7": "•", "\uf0a7": "•", "\xad": "-"}  # The first two are Word's bullets.
+_SYMBOL_FONT = regex.compile(r"(?i)cm(?:b?sy|ex)|ms[ab]m|[tp]x(?:sy|ex)|symbol|math")
+_PICTURE_FONT = regex.compile(r"(?i)dingbat|w(?:ing|eb)dings|mathematical.?pi|math.?pi")
+_TEX_SYMBOLS = {"h": "⟨", "i": "⟩"}  # Common in running text, under names that PDFium doesn't know.
+_LONGEST_LIGATURE = 3  # Letters.
+
+
+class Font(NamedTuple):
+    """`address` tells two fonts of one name apart, since each has its own encoding."""
+
+    address: int = 0
+    name: str = ""
+
+
+class Glyph(NamedTuple):
+    """`text` is what its font calls it: a character, several for a ligature, or `NO_NAME`."""
+
+    text: str
+    ink: Box
+    box: Box  # As high as the type, whatever the letter.
+    baseline: float  # Its height on the page once it is upright.
+    size: float  # In points.
+    turns: int
+    owner: int  # The address of the object that draws it.
+    font: Font
+    follows_a_space: bool
+    breaks_a_word: bool
+
+
+class Placer:
+    """Maps the PDF's points to fractions of the picture, through the crop box and rotation."""
+
+    def __init__(self, page: Any) -> None:
+        def mapped(x: float, y: float) -> complex:
+            across = ctypes.c_int()
+            down = ctypes.c_int()
+            raw.FPDF_PageToDevice(page, 0, 0, _DEVICE, _DEVICE, 0, x, y, across, down)
+            return complex(across.value, down.value) / _DEVICE
+
+        step = 1000
+        self._origin = mapped(0, 0)
+        self._along_x = (mapped(step, 0) - self._origin) / step
+        self._along_y = (mapped(0, step) - self._origin) / step
+
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        point = self._origin + x * self._along_x + y * self._along_y
+        return point.real, point.imag
+
+    def box(self, left: float, bottom: float, right: float, top: float) -> Box:
+        xs, ys = zip(self.point(left, bottom), self.point(right, top))
+        return Box(min(xs), min(ys), max(xs), max(ys))
+
+
+def address_of(handle: Any) -> int:
+    return ctypes.cast(handle, ctypes.c_void_p).value or 0
+
+
+def glyphs_of(page: Any) -> list[Glyph]:
+    """Return all the glyphs in the PDF's own order, those of the commonest direction first.
+
+    PDFium finds order and spaces only in text that is upright as the page is shown. So text in any
+    other direction is taken from the page while it is turned that way.
+    """
+    actual_texts = _take_actual_texts(page)
+    placer = Placer(page)
+    as_shown = _read(page, placer)
+    groups = [[glyph for glyph in as_shown if glyph.turns in (0, SLANTED)]]
+    rotation = page.get_rotation()
+    for turns in sorted({glyph.turns for glyph in as_shown} - {0, SLANTED}):
+        page.set_rotation((rotation - 90 * turns) % 360)
+        try:
+            groups.append([glyph for glyph in _read(page, placer) if glyph.turns == turns])
+        finally:
+            page.set_rotation(rotation)
+    groups.sort(key=len, reverse=True)
+    glyphs = [glyph for group in groups for glyph in group]
+    return _with_true_sizes(list(_with_actual_texts(glyphs, actual_texts)), page.get_size())
+
+
+def _read(page: Any, placer: Placer) -> list[Glyph]:
+    with closing(page.get_textpage()) as text_page:
+        return list(_with_halves_joined(_each_glyph(text_page, placer)))
+
+
+def _each_glyph(text_page: Any, placer: Placer) -> Iterator[Glyph]:
+    follows_a_space = True
+    fonts: dict[int, Font] = {}
+    matrix = raw.FS_MATRIX()
+    x = ctypes.c_double()
+    y = ctypes.c_double()
+    for index in range(text_page.count_chars()):
+        breaks_a_word = raw.FPDFText_IsHyphen(text_page, index) == 1
+        code = (
+            "-" if breaks_a_word else chr(min(raw.FPDFText_GetUnicode(text_page, index), 0x10FFFF))
+        )
+        owner = raw.FPDFText_GetTextObject(text_page, index)
+        if code.isspace() or not owner:
+            follows_a_space = True
+            continue
+        handle = raw.FPDFTextObj_GetFont(owner)
+        if address_of(handle) not in fonts:
+            fonts[address_of(handle)] = _font(handle)
+        font = fonts[address_of(handle)]
+        raw.FPDFText_GetMatrix(text_page, index, matrix)
+        raw.FPDFText_GetCharOrigin(text_page, index, x, y)
+        origin = placer.point(x.value, y.value)
+        ahead = placer.point(x.value + matrix.a, y.value + matrix.b)
+        quarters = math.atan2(ahead[1] - origin[1], ahead[0] - origin[0]) / (math.pi / 2)
+        turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else SLANTED
+        yield Glyph(
+            text=_name(code, font, raw.FPDFText_HasUnicodeMapError(text_page, index) == 1),
+            ink=placer.box(*text_page.get_charbox(index)),
+            box=placer.box(*text_page.get_charbox(index, loose=True)),
+            baseline=Box(*origin, *origin).turned(turns).top,
+            size=abs(raw.FPDFText_GetFontSize(text_page, index)) * math.hypot(matrix.c, matrix.d),
+            turns=turns,
+            owner=address_of(owner),
+            font=font,
+            follows_a_space=follows_a_space,
+            breaks_a_word=breaks_a_word,
+        )
+        follows_a_space = False
+
+
+def _font(handle: Any) -> Font:
+    name = ctypes.create_string_buffer(raw.FPDFFont_GetBaseFontName(handle, None, 0))
+    raw.FPDFFont_GetBaseFontName(handle, name, len(name))
+    return Font(address_of(handle), name.value.decode(errors="replace"))
+
+
+def _name(code: str, font: Font, is_bare: bool) -> str:
+    """What a glyph stands for. A bare code is one that its font has no character for."""
+    if code in _PLAIN_FORMS:
+        return _PLAIN_FORMS[code]
+    if is_bare and "CMSY" in font.name and code in _TEX_SYMBOLS:
+        return _TEX_SYMBOLS[code]
+    if is_bare and (not code.isascii() or _SYMBOL_FONT.search(font.name)):
+        return NO_NAME  # Only fonts of text follow ASCII.
+    if _NO_CHARACTER.match(code) or (ord(code) < 0x100 and _PICTURE_FONT.search(font.name)):
+        return NO_NAME
+    return unicodedata.normalize("NFKC", code) if _TWIN_FORM.match(code) else code
+
+
+def _with_halves_joined(glyphs: Iterator[Glyph]) -> Iterator[Glyph]:
+    """PDFium gives a character beyond the first plane in two halves."""
+    for glyph in glyphs:
+        text = glyph.text
+        if "\ud800" <= text < "\udc00":
+            text += next(glyphs, glyph).text
+        if "\ud800" <= text < "\ue000":
+            whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            glyph = glyph._replace(text=whole)
+        yield glyph
+
+
+class _ActualText(NamedTuple):
+    """What a PDF says that some objects stand for. `mark` tells two such claims apart."""
+
+    mark: int
+    text: str
+
+
+def _take_actual_texts(page: Any) -> dict[int, _ActualText]:
+    """Take each `ActualText` off its objects, so that PDFium gives the glyphs that are drawn."""
+    marked = []
+    for found in page.get_objects([raw.FPDF_PAGEOBJ_TEXT], DEEPEST_FORM):
+        for index in range(raw.FPDFPageObj_CountMarks(found)):
+            mark = raw.FPDFPageObj_GetMark(found, index)
+            size = ctypes.c_ulong()
+            if raw.FPDFPageObjMark_GetParamBlobValue(mark, b"ActualText", None, 0, size):
+                data = (ctypes.c_ubyte * size.value)()
+                raw.FPDFPageObjMark_GetParamBlobValue(mark, b"ActualText", data, len(data), size)
+                is_wide = bytes(data[:2]) in (b"\xfe\xff", b"\xff\xfe")
+                text = bytes(data).decode("utf-16" if is_wide else "latin-1", "replace")
+                marked.append((found, mark, _ActualText(address_of(mark), text)))
+    for found, mark, _ in marked:
+        raw.FPDFPageObj_RemoveMark(found, mark)
+    return {address_of(found.raw): actual for found, _, actual in marked}
+
+
+def _with_actual_texts(glyphs: list[Glyph], actual: dict[int, _ActualText]) -> Iterator[Glyph]:
+    """Use an `ActualText` where it only puts a cluster in order, or names a ligature in it."""
+    for claim, group in groupby(glyphs, key=lambda glyph: actual.get(glyph.owner)):
+        drawn = list(group)
+        if claim and _agrees(claim.text, "".join(glyph.text for glyph in drawn)):
+            ink = Box.around(glyph.ink for glyph in drawn)
+            box = Box.around(glyph.box for glyph in drawn)
+            yield drawn[0]._replace(text=claim.text, ink=ink, box=box)
+        else:
+            yield from drawn
+
+
+def _agrees(claimed: str, drawn: str) -> bool:
+    if claimed == drawn or claimed.split() != [claimed] or _NO_CHARACTER.search(claimed):
+        return False
+    said = unicodedata.normalize("NFKD", claimed)
+    named = unicodedata.normalize("NFKD", drawn.replace(NO_NAME, ""))
+    rest = iter(said)
+    keeps_plain_letters = all(letter in rest for letter in named if letter.isascii())
+    added = (Counter(said) - Counter(named)).total()
+    return keeps_plain_letters and added <= (_LONGEST_LIGATURE if NO_NAME in drawn else 0)
+
+
+def _with_true_sizes(glyphs: list[Glyph], page_size: tuple[float, float]) -> list[Glyph]:
+    """Size a font by its ink where that is far larger, as a Type 3 font has a scale of its own."""
+    overshoots = defaultdict(list)
+    for glyph in glyphs:
+        if glyph.text.isalnum() and glyph.size and glyph.turns != SLANTED:
+            height = glyph.ink.turned(glyph.turns).height * page_size[1 - glyph.turns % 2]
+            overshoots[glyph.font].append(height / glyph.size)
+    scales = {font: max(own) for font, own in overshoots.items() if min(own) > 2}
+    return [g._replace(size=g.size * scales[g.font]) if g.font in scales else g for g in glyphs]

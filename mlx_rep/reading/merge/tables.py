@@ -1,0 +1,98 @@
+"""A model's table stands, unless the places of its words contradict it. Then it is rebuilt."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rapidfuzz import fuzz
+
+from mlx_rep.inputs.text_layer import Word
+from mlx_rep.reading.merge.alignment import letters_of, maths_in
+from mlx_rep.reading.merge.cell_places import CellPlaces
+from mlx_rep.reading.merge.rewriting import Rewriter
+from mlx_rep.reading.merge.verdict import MISREAD
+from mlx_rep.reading.page import Event
+from mlx_rep.reading.source import SLACK
+from mlx_rep.reading.source.grid import PlacedCell, grid_of, places_of, table_of
+from mlx_rep.reading.source.lines import around, text_of
+from mlx_rep.result.elements import Box, Cell, Element, table, table_size
+
+
+def merged_table(old: Element, words: list[Word], rewriter: Rewriter) -> Element:
+    """Return the table that stands, with the verdict in each of its cells."""
+    source = rewriter.source
+    box = around(words)
+    fields = old | {"origin": "text-layer", "box": old.box if _fits(old.box, box) else box}
+    places = CellPlaces(old.cells, words, source) if old.cells else None
+    if places and places.bear_out_the_table():
+        cells = [
+            replace(
+                cell, text=rewriter.rewrite(cell.text, places.words_of(n), places.area_of(n), old)
+            )
+            for n, cell in enumerate(old.cells)
+        ]
+        return table(cells, **fields)
+    grid = grid_of(words, source, old.cells)
+    pairs, unpaired = _paired(grid, old.cells)
+    printed = {letters_of(word.text) for word in words} - {""}
+    pieces = (piece for cell in unpaired if not maths_in(cell.text) for piece in cell.text.split())
+    drawn = " ".join(piece for piece in pieces if letters_of(piece) not in printed)
+    if drawn and source.has_other_ink_for(drawn, Box.around([box, old.box or box])):
+        # Rebuilding loses what only the model can read, so the table that loses less stands.
+        read = letters_of(old.text)
+        skipped = text_of([word for word in words if letters_of(word.text) not in read])
+        rewriter.note(Event.DISPUTED, old, drawn, skipped or text_of(words))
+        if len(skipped) <= len(drawn):
+            return old
+    header_rows = max((c.row + c.row_span for c in old.cells if c.is_header), default=0)
+    cells = []
+    for (cell, own), text in pairs:
+        area = around(own).grown(4 * SLACK, 0) if own else box
+        text = rewriter.rewrite(text, own, area, old)
+        cells.append(replace(cell, text=text, is_header=cell.row < header_rows))
+    return table_of(cells, **fields)
+
+
+def _fits(box: Box | None, words: Box) -> bool:
+    if not box:
+        return False
+    return Box.around([box, words]).height < box.height + 0.01 and words.width < box.width + 0.02
+
+
+def _paired(
+    grid: list[PlacedCell], models: Sequence[Cell]
+) -> tuple[list[tuple[PlacedCell, str]], list[Cell]]:
+    """Each cell of the grid with the model's text for it, and the model's cells that are left.
+
+    In a grid of the same shape, the model also knows spans that no rule shows, maths, and ticks.
+    """
+    left = {(cell.row, cell.column): cell for cell in models if cell.text}
+    by_letters = defaultdict(list)
+    for place, cell in reversed(left.items()):
+        by_letters[letters_of(cell.text)].append(place)
+    is_same_shape = table_size(placed.cell for placed in grid) == table_size(models)
+    taken = {place for placed in grid for place in places_of(placed.cell)}
+    pairs = []
+    for cell, words in grid:
+        letters = letters_of(cell.text)
+        there = left.get((cell.row, cell.column)) if is_same_shape else None
+        if there and (
+            maths_in(there.text) or fuzz.ratio(letters_of(there.text), letters) >= MISREAD
+        ):
+            if not (places_of(there) - places_of(cell)) & taken:
+                taken |= places_of(there)
+                cell = max(cell, there, key=lambda one: len(places_of(one)))
+        else:
+            same = by_letters[letters] if letters else []
+            while same and same[-1] not in left:
+                same.pop()
+            there = left[same[-1]] if same else None
+        if there:
+            del left[there.row, there.column]
+        pairs.append((PlacedCell(cell, words), there.text if there else ""))
+    for place, cell in list(left.items()) if is_same_shape else ():
+        if not letters_of(cell.text) and not places_of(cell) & taken:
+            pairs.append((PlacedCell(left.pop(place), []), cell.text))
+    return pairs, list(left.values())
