@@ -17,8 +17,6 @@ from mlx_rep.models.loading import load_pair
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
 from mlx_rep.reading.document import Document, Style, files_of
-from mlx_rep.reading.export.markdown import to_markdown
-from mlx_rep.reading.export.plain_text import to_text
 from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Result
 from mlx_rep.runs.documents import document_of
@@ -74,24 +72,19 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
 
 
 def _print(pages: Iterable[Result], suffix: str, style: Style, output: Output) -> None:
-    """The last pages are held until their paragraphs end, so Ctrl-C first lets those out."""
-    interrupts: list[KeyboardInterrupt] = []
+    """Heading levels need every page, so the text comes at the end, or at Ctrl-C."""
+    read: list[Result] = []
+    try:
+        read.extend(pages)
+    except KeyboardInterrupt:
+        _write(read, suffix, style, output)
+        raise
+    _write(read, suffix, style, output)
 
-    def until_interrupted() -> Iterator[Result]:
-        try:
-            yield from pages
-        except KeyboardInterrupt as interrupt:
-            interrupts.append(interrupt)
 
-    if suffix == "json":
-        (data,) = files_of(Document(list(until_interrupted())), Path("-.json"), style).values()
-        output.write(data.decode())
-    else:
-        write = to_markdown if suffix == "md" else to_text
-        for piece in write(until_interrupted(), style.keep_headers, style.page_marks):
-            output.write(piece)
-    if interrupts:
-        raise interrupts[0]
+def _write(pages: list[Result], suffix: str, style: Style, output: Output) -> None:
+    (data,) = files_of(Document(pages), Path(f"-.{suffix}"), style).values()
+    output.write(data.decode())
 
 
 class _Folder:

@@ -13,6 +13,7 @@ from PIL import Image
 
 from mlx_rep.inputs.annotations import LinkArea
 from mlx_rep.inputs.images import finish, is_pdf, open_image, reading
+from mlx_rep.inputs.outline import Bookmark
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Layer, Pdf, Resolution
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
@@ -103,6 +104,7 @@ class Page:
     text_layer: str = ""
     words: tuple[Word, ...] = ()
     links: tuple[LinkArea, ...] = ()
+    bookmarks: tuple[Bookmark, ...] = ()
     size: tuple[float, float] | None = None
     error: str | None = None
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import regex
 from pypdfium2 import raw
 
+from mlx_rep.inputs.outline import tagged_levels
 from mlx_rep.result.elements import Box
 
 SLANTED = -1
@@ -26,6 +27,10 @@ _TWIN_FORM = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufeff\u2f00-\u2fdf]")  # Such
 _PLAIN_FORMS = {"\uf0b7": "•", "\uf0a7": "•", "\xad": "-"}  # The first two are Word's bullets.
 _SYMBOL_FONT = regex.compile(r"(?i)cm(?:b?sy|ex)|ms[ab]m|[tp]x(?:sy|ex)|symbol|math")
 _PICTURE_FONT = regex.compile(r"(?i)dingbat|w(?:ing|eb)dings|mathematical.?pi|math.?pi")
+_BOLD_FONT = regex.compile(r"(?i:bold|black|heavy|demi|cmb(?!r|sy)|sfbx)|Medi(?!um)|-(?:Bd|Bl?k)")
+_ITALIC_FONT = regex.compile(r"(?i:ital|obli|slant|cm(?:bx)?(?:ti|sl)|sf(?:ti|bi))|It\b")
+_ITALIC_FLAG = 1 << 6
+_BOLD_FLAG = 1 << 18
 _TEX_SYMBOLS = {"h": "⟨", "i": "⟩"}  # Common in running text, under names that PDFium doesn't know.
 _LONGEST_LIGATURE = 3  # Letters.
 
@@ -50,6 +55,8 @@ class Glyph(NamedTuple):
     font: Font
     follows_a_space: bool
     breaks_a_word: bool
+    styles: frozenset[str] = frozenset()
+    tag_level: int = 0  # Of the heading that the PDF's tags put it in.
 
 
 class Placer:
@@ -104,12 +111,12 @@ def glyphs_of(page: Any) -> list[Glyph]:
 
 def _read(page: Any, placer: Placer) -> list[Glyph]:
     with closing(page.get_textpage()) as text_page:
-        return list(_with_halves_joined(_each_glyph(text_page, placer)))
+        return list(_with_halves_joined(_each_glyph(text_page, placer, tagged_levels(page))))
 
 
-def _each_glyph(text_page: Any, placer: Placer) -> Iterator[Glyph]:
+def _each_glyph(text_page: Any, placer: Placer, levels: dict[int, int]) -> Iterator[Glyph]:
     follows_a_space = True
-    fonts: dict[int, Font] = {}
+    owners: dict[int, tuple[Font, frozenset[str], int]] = {}
     matrix = raw.FS_MATRIX()
     x = ctypes.c_double()
     y = ctypes.c_double()
@@ -122,11 +129,13 @@ def _each_glyph(text_page: Any, placer: Placer) -> Iterator[Glyph]:
         if code.isspace() or not owner:
             follows_a_space = True
             continue
-        handle = raw.FPDFTextObj_GetFont(owner)
-        if address_of(handle) not in fonts:
-            fonts[address_of(handle)] = _font(handle)
-        font = fonts[address_of(handle)]
         raw.FPDFText_GetMatrix(text_page, index, matrix)
+        address = address_of(owner)
+        if address not in owners:
+            font = _font(raw.FPDFTextObj_GetFont(owner))
+            level = levels.get(raw.FPDFPageObj_GetMarkedContentID(owner), 0)
+            owners[address] = font, _styles(owner, font, matrix), level
+        font, styles, level = owners[address]
         raw.FPDFText_GetCharOrigin(text_page, index, x, y)
         origin = placer.point(x.value, y.value)
         ahead = placer.point(x.value + matrix.a, y.value + matrix.b)
@@ -139,10 +148,12 @@ def _each_glyph(text_page: Any, placer: Placer) -> Iterator[Glyph]:
             baseline=Box(*origin, *origin).turned(turns).top,
             size=abs(raw.FPDFText_GetFontSize(text_page, index)) * math.hypot(matrix.c, matrix.d),
             turns=turns,
-            owner=address_of(owner),
+            owner=address,
             font=font,
             follows_a_space=follows_a_space,
             breaks_a_word=breaks_a_word,
+            styles=styles,
+            tag_level=level,
         )
         follows_a_space = False
 
@@ -151,6 +162,21 @@ def _font(handle: Any) -> Font:
     name = ctypes.create_string_buffer(raw.FPDFFont_GetBaseFontName(handle, None, 0))
     raw.FPDFFont_GetBaseFontName(handle, name, len(name))
     return Font(address_of(handle), name.value.decode(errors="replace"))
+
+
+def _styles(text: Any, font: Font, matrix: Any) -> frozenset[str]:
+    """By the font's name and flags. Without such a font, bold is an outline and italic a shear."""
+    flags = max(raw.FPDFFont_GetFlags(raw.FPDFTextObj_GetFont(text)), 0)
+    name = font.name.rpartition("+")[2]
+    is_outlined = raw.FPDFTextObj_GetTextRenderMode(text) == raw.FPDF_TEXTRENDERMODE_FILL_STROKE
+    shear = matrix.a * matrix.c + matrix.b * matrix.d
+    is_sheared = abs(shear) > abs(matrix.a * matrix.d - matrix.b * matrix.c) / 10
+    is_italic = _ITALIC_FONT.search(name) or flags & _ITALIC_FLAG or is_sheared
+    styles = {
+        "bold": _BOLD_FONT.search(name) or flags & _BOLD_FLAG or is_outlined,
+        "italic": is_italic and not _SYMBOL_FONT.search(name) and "CMMI" not in name,
+    }
+    return frozenset(style for style, holds in styles.items() if holds)
 
 
 def _name(code: str, font: Font, is_bare: bool) -> str:

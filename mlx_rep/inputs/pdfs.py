@@ -20,11 +20,12 @@ from mlx_rep.inputs.annotations import (
     may_have_writing,
     show_as_a_viewer,
 )
-from mlx_rep.inputs.glyphs import glyphs_of
+from mlx_rep.inputs.glyphs import Glyph, glyphs_of
 from mlx_rep.inputs.images import check_size, finish
 from mlx_rep.inputs.optional_content import switched_off
+from mlx_rep.inputs.outline import Bookmark, bookmarks_by_page
 from mlx_rep.inputs.text_layer import HIDDEN, Word, visible_words
-from mlx_rep.inputs.visibility import shares_seen
+from mlx_rep.inputs.visibility import look_at
 
 _LOCK = threading.RLock()  # PDFium may run in one thread at a time, even on different documents.
 # In square points, about A2. A larger page is mostly a scan or photo, saved as if at 72 dpi.
@@ -49,6 +50,7 @@ class Layer(NamedTuple):
     text: str = ""
     words: tuple[Word, ...] = ()
     links: tuple[LinkArea, ...] = ()
+    bookmarks: tuple[Bookmark, ...] = ()
 
 
 class Pdf:
@@ -80,26 +82,30 @@ class Pdf:
     def layer(self, number: int) -> Layer:
         with self._page(number) as page:
             text = _text_of(page)
-            glyphs = glyphs_of(page)
-            shares = shares_seen(page, glyphs)
+            glyphs, shares = _seen_glyphs(page)
             if may_have_writing(page):
                 with annotations_as_a_page(self._pdf, number) as scratch:
                     text += "\n" + _text_of(scratch)
-                    written = glyphs_of(scratch)
-                    shares += shares_seen(scratch, written, shown_by=page)
+                    written, seen = _seen_glyphs(scratch, shown_by=page)
+                    shares += seen
                     glyphs += written
             # An address may say what a bar hides.
             hidden = [
                 g.ink for g, share in zip(glyphs, shares) if share < HIDDEN and g.text.isalnum()
             ]
             links = [a for a in link_areas(page) if not any(map(a.box.holds, hidden))]
-            return Layer(text, tuple(visible_words(glyphs, shares, page.get_size())), tuple(links))
+            words = visible_words(glyphs, shares, page.get_size())
+            return Layer(text, tuple(words), tuple(links), tuple(self._bookmarks.get(number, ())))
 
     @contextmanager
     def _page(self, number: int) -> Iterator[Any]:
         with _LOCK, closing(self._pdf[number - 1]) as page:
             show_as_a_viewer(page, number, lambda: switched_off(self._objects, number))
             yield page
+
+    @cached_property
+    def _bookmarks(self) -> dict[int, list[Bookmark]]:
+        return bookmarks_by_page(self._pdf)
 
     @cached_property
     def _objects(self) -> pikepdf.Pdf:
@@ -109,6 +115,15 @@ class Pdf:
             return pikepdf.open(self._file, password=self._password or "")
         except pikepdf.PdfError as error:
             raise ValueError("the PDF is damaged") from error
+
+
+def _seen_glyphs(page: Any, shown_by: Any = None) -> tuple[list[Glyph], list[float]]:
+    """A page's glyphs, and the share of each that can be seen."""
+    glyphs = glyphs_of(page)
+    shares, struck = look_at(page, glyphs, shown_by)
+    for index in struck:
+        glyphs[index] = glyphs[index]._replace(styles=glyphs[index].styles | {"struck"})
+    return glyphs, shares
 
 
 def _text_of(page: Any) -> str:

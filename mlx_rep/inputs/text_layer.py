@@ -46,7 +46,8 @@ _WORD_GAP = 0.6  # In the type's height. PDFium supplies a space for most narrow
 class Word:
     """A word that can be seen. Two that are alike are still two.
 
-    `fonts` has one for each character, `inks` a box for each glyph, and `size` is in points.
+    `fonts` and `styles` have an entry for each character, and `inks` a box for each glyph.
+    `size` is in points, and `tag_level` that of the heading which the PDF's tags put it in.
     `turns` is how many quarter turns to the left make it run to the right, or `SLANTED`. In
     writing that `is_vertical`, upright signs run downwards. `is_attached` marks a word with no
     space before it.
@@ -55,8 +56,10 @@ class Word:
     text: str
     box: Box
     fonts: tuple[Font, ...] = ()
+    styles: tuple[frozenset[str], ...] = ()
     inks: tuple[Box, ...] = ()
     size: float = 1
+    tag_level: int = 0
     turns: int = 0
     is_vertical: bool = False
     is_attached: bool = False
@@ -178,16 +181,18 @@ def _word(run: list[Glyph], aspect: float) -> Word:
     turns = run[0].turns
     letters = _with_accents_on_letters(_with_lam_before_alef(run))
     letters = [_unnamed_if_flat(glyph, aspect) for glyph in letters]
-    pieces = list(_with_scripts(letters))
+    letters = list(_with_scripts(letters))
     box = Box.around(glyph.box for glyph in run)
     ink = Box.around(glyph.ink for glyph in run)
-    text = "".join(piece for piece, _ in pieces)
+    text = _text(letters)
     # Some fonts, mostly of maths, claim a height far beyond their letters'.
     is_overstated = box.turned(turns).height > 3.5 * ink.turned(turns).height
     return Word(
         text=_CALIBRI_LIGATURE.sub(NO_NAME, text),
         box=ink if is_overstated and any(map(str.isalnum, text)) else box,
-        fonts=tuple(font for piece, font in pieces for _ in piece),
+        fonts=tuple(glyph.font for glyph in letters for _ in glyph.text),
+        styles=tuple(glyph.styles for glyph in letters for _ in glyph.text),
+        tag_level=run[0].tag_level,
         inks=tuple(glyph.ink for glyph in run),
         size=max(glyph.size for glyph in run),
         turns=turns,
@@ -239,8 +244,8 @@ def _stands_on(accent: Glyph, letter: Glyph) -> bool:
     return letter.text[:1].isalpha() and box.left < middle < box.right
 
 
-def _with_scripts(run: list[Glyph]) -> Iterator[tuple[str, Font]]:
-    """Each glyph's text, with raised and lowered numbers written so, since 10³ is not 103."""
+def _with_scripts(run: list[Glyph]) -> Iterator[Glyph]:
+    """The glyphs, with raised and lowered numbers written so, since 10³ is not 103."""
     largest = max(run, key=lambda glyph: glyph.size)
     height = largest.box.turned(largest.turns).height
 
@@ -255,12 +260,15 @@ def _with_scripts(run: list[Glyph]) -> Iterator[tuple[str, Font]]:
         own = list(group)
         text = _text(own)
         forms = RAISED if sign == "^" else LOWERED
-        if not sign or not any(map(str.isdigit, text)):
-            yield from ((glyph.text, glyph.font) for glyph in own)
+        if not sign:
+            yield from own
+        elif not any(map(str.isdigit, text)):
+            style = "raised" if sign == "^" else "lowered"
+            yield from (glyph._replace(styles=glyph.styles | {style}) for glyph in own)
         elif _NEEDS_LATEX.search(text):
-            yield f"${sign}{{{text}}}$", own[0].font
+            yield own[0]._replace(text=f"${sign}{{{text}}}$")
         else:
-            yield from ((glyph.text.translate(forms), glyph.font) for glyph in own)
+            yield from (glyph._replace(text=glyph.text.translate(forms)) for glyph in own)
 
 
 def _with_brackets_facing_in(words: list[Word]) -> list[Word]:

@@ -11,13 +11,14 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from pypdfium2 import raw
 
 from mlx_rep.inputs.glyphs import DEEPEST_FORM, Glyph, address_of
+from mlx_rep.inputs.strokes import struck_glyphs
 from mlx_rep.result.elements import Box
 
 _SIDE = 2048  # Pixels along the longer side of the pictures that are compared.
@@ -30,8 +31,15 @@ _ROUNDING = 3  # Pixels by which a glyph's box may be larger than its shape.
 _Area = tuple[slice, slice]
 
 
-def shares_seen(page: Any, glyphs: Sequence[Glyph], shown_by: Any = None) -> list[float]:
-    """For each glyph, the share of its shape that can be seen.
+class Sight(NamedTuple):
+    """The share of each glyph's shape that can be seen, and the indices of those `struck` out."""
+
+    shares: list[float]
+    struck: set[int]
+
+
+def look_at(page: Any, glyphs: Sequence[Glyph], shown_by: Any = None) -> Sight:
+    """Draw a page with and without its glyphs.
 
     If `page` is a scratch copy of some annotations, the page that they are `shown_by` must show
     each glyph too.
@@ -40,20 +48,22 @@ def shares_seen(page: Any, glyphs: Sequence[Glyph], shown_by: Any = None) -> lis
     with closing(_Canvas(page, {glyph.owner for glyph in glyphs})) as canvas:
         drawn = [index for index, glyph in enumerate(glyphs) if glyph.owner in canvas.texts]
         if not drawn:
-            return shares
+            return Sight(shares, set())
         whole = canvas.without(())
+        bare = canvas.without(canvas.texts)
         viewed = None if shown_by is None else _rendered(shown_by)
         areas = {index: _pixels(glyphs[index].ink, whole.shape) for index in drawn}
         for group in _apart(glyphs, areas, whole.shape):
             owners = {glyphs[index].owner for index in group}
-            change = np.maximum.reduce(cv2.split(cv2.absdiff(whole, canvas.without(owners))))
+            rest = bare if owners == canvas.texts else canvas.without(owners)
+            change = np.maximum.reduce(cv2.split(cv2.absdiff(whole, rest)))
             shapes = canvas.shapes_of(owners)
             for index in group:
                 area = areas[index]
                 wider = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in area)
                 if viewed is None or _stands_out(shapes[wider], viewed[wider]):
                     shares[index] = _share_seen(shapes[area], change[area])
-    return shares
+    return Sight(shares, struck_glyphs(glyphs, bare, max(page.get_size())))
 
 
 def _share_seen(shape: np.ndarray, change: np.ndarray) -> float:

@@ -41,7 +41,7 @@ def audit(
 ) -> list[Doubt]:
     """Return a page's doubts, with those `of_the_answer` that the later stages haven't settled."""
     is_confirmed = _is_confirmed(page, source)
-    doubts = [*_of_notes(page, is_confirmed), *_foreign_markup(page)]
+    doubts = [*_of_notes(page, source, is_confirmed), *_foreign_markup(page)]
     doubts += [] if is_confirmed else _still_open(of_the_answer, page)
     if checks_ink:
         doubts += [doubt for e in page.elements for doubt in _of_element(e, page, source)]
@@ -91,11 +91,14 @@ def _still_open(doubts: Sequence[Doubt], page: PageReading) -> Iterator[Doubt]:
             yield replace(doubt, box=there[-1].box if there and doubt.start < doubt.end else None)
 
 
-def _of_notes(page: PageReading, is_confirmed: bool) -> Iterator[Doubt]:
-    """Where the PDF's words are all there, a dropped repeat or refusal has cost nothing."""
+def _of_notes(page: PageReading, source: PageSource, is_confirmed: bool) -> Iterator[Doubt]:
+    """Where the PDF's words are all the ink, a dropped repeat or refusal has cost nothing."""
     harmless = (Event.DROPPED_DUPLICATE, Event.DROPPED_ROWS, Event.DROPPED_REFUSAL)
+    has_every_word = len(page.settled) == len(source.words) > 0
     for note in page.notes:
-        if note.event in _MESSAGES and not (is_confirmed and note.event in harmless):
+        box = note.element.box or WHOLE_PAGE
+        is_settled = is_confirmed or (has_every_word and not source.other_ink.letters_in(box))
+        if note.event in _MESSAGES and not (is_settled and note.event in harmless):
             read = quoted(note.read) if note.read else "nothing"
             message = _MESSAGES[note.event].format(read=read, printed=quoted(note.printed, 120))
             kind = "dropped" if note.event.name.startswith("DROPPED") else "text-layer"
@@ -220,7 +223,12 @@ def _unread_boxes(page: PageReading, source: PageSource, coverage: Coverage) -> 
                     "this was taken for a picture, but it looks like writing, and was not read"
                 )
                 yield _doubt("unread", message, element)
-        elif box and element.text and coverage.is_too_short(element):
+        elif (
+            box
+            and element.text
+            and element.kind != "page_footer"
+            and coverage.is_too_short(element)
+        ):
             is_exact = element.origin == "text-layer" and not source.other_ink.letters_in(box)
             message = "the page has much more writing here than was read"
             yield from () if is_exact else [_doubt("partial", message, element)]

@@ -68,11 +68,11 @@ class Document(Drawable):
         self, *, keep_headers: bool | None = None, page_marks: bool | None = None
     ) -> str:
         style = self._style.but(keep_headers=keep_headers, page_marks=page_marks)
-        return "".join(to_markdown(self.pages, style.keep_headers, style.page_marks))
+        return to_markdown(self.pages, style.keep_headers, style.page_marks)
 
     def to_text(self, *, keep_headers: bool | None = None, page_marks: bool | None = None) -> str:
         style = self._style.but(keep_headers=keep_headers, page_marks=page_marks)
-        return "".join(to_text(self.pages, style.keep_headers, style.page_marks))
+        return to_text(self.pages, style.keep_headers, style.page_marks)
 
     def to_docling(self, *, keep_headers: bool | None = None) -> Any:
         """A `DoclingDocument`, each item with its page and box."""
@@ -106,9 +106,9 @@ def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:
         docling = to_docling(pages, style.keep_headers, figures.link)
         text = json.dumps(docling.export_to_dict(), ensure_ascii=False, indent=1) + "\n"
     elif suffix == "md":
-        text = "".join(to_markdown(pages, style.keep_headers, style.page_marks, figures.link))
+        text = to_markdown(pages, style.keep_headers, style.page_marks, figures.link)
     else:
-        text = "".join(to_text(pages, style.keep_headers, style.page_marks))
+        text = to_text(pages, style.keep_headers, style.page_marks)
     return figures.files | {path: text.encode(errors="backslashreplace")}
 
 

@@ -15,6 +15,7 @@ from mlx_rep.reading import dialects
 from mlx_rep.reading.audit import audit, weak_boxes
 from mlx_rep.reading.decoding.decoder import Decoded, Decoder
 from mlx_rep.reading.decoding.view import ReadRequest, traits_of
+from mlx_rep.reading.evidence import with_evidence
 from mlx_rep.reading.finishing import finished
 from mlx_rep.reading.merge import compare, merge, vouched_boxes
 from mlx_rep.reading.merge.links import add_links
@@ -80,6 +81,7 @@ class Reader:
             )
         page = self._merged(page, source)
         doubts = audit(page, source, decoded.result.doubts, self._checks)
+        page = with_evidence(page, source, given.bookmarks, max(given.size or given.picture.size))
         result = finished(decoded, parsed, page, doubts)
         return replace(result, passes=result.passes + looks.passes, page_size=given.size)
 

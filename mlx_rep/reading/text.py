@@ -8,6 +8,7 @@ from dataclasses import replace
 import regex
 
 from mlx_rep.inputs.text_layer import UNSPACED
+from mlx_rep.reading.spans import spliced
 from mlx_rep.result.elements import Element
 
 BULLETS = "•·▪◦●○■‣\uf0a7\uf0b7"  # The last two are Word's.
@@ -73,7 +74,7 @@ def with_own_marker(item: Element) -> Element:
     found = _MARKER.match(item.text)
     if not found:
         return item
-    return replace(item, text=item.text[found.end() :], marker=found["number"] or "")
+    return replace(spliced(item, 0, found.end()), marker=found["number"] or "")
 
 
 def quoted(text: str, most: int = 80) -> str:

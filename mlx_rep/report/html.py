@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mlx_rep.inputs.images import shrink
 from mlx_rep.reading.document import Document, place_of, provenance, worst_first
-from mlx_rep.report.marking import doubts_by_element, pieces, tags_dimmed
+from mlx_rep.report.marking import doubts_by_element, pieces, struck_out, tags_dimmed
 from mlx_rep.result import Comparison, Result
 from mlx_rep.result.display import Fragment, Ring, as_html
 from mlx_rep.result.elements import rows_of
@@ -52,7 +52,7 @@ _templates = Environment(
 )
 _templates.filters.update(data_uri=_data_uri, percent=_percent, quoted=repr, place=place_of)
 _templates.filters.update(pieces=pieces, tags_dimmed=tags_dimmed, changed_settings=_changed)
-_templates.filters.update(rows=rows_of, doubts_by_element=doubts_by_element)
+_templates.filters.update(rows=rows_of, struck_out=struck_out, doubts_by_element=doubts_by_element)
 
 
 def in_pieces(value: object) -> Iterator[str]:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
 from mlx_rep.result import Result
+from mlx_rep.result.elements import Cell, Element
 
 _TAGS = re.compile(r"((?:</?[a-z_0-9]+>)+)")
 
@@ -48,3 +50,12 @@ def doubts_by_element(result: Result) -> dict[int, list[tuple[int, bool]]]:
         for index in about or [following]:
             found.setdefault(index, []).append((number, bool(about)))
     return found
+
+
+def struck_out(item: Element | Cell) -> Markup:
+    """A text with what the page strikes out shown so."""
+    cuts = [at for span in sorted(item.styles) if span.kind == "struck" for at in span[1:]]
+    parts = enumerate(item.text[start:end] for start, end in pairwise([0, *cuts, len(item.text)]))
+    return Markup().join(
+        Markup("<s>{}</s>").format(part) if odd % 2 else part for odd, part in parts
+    )

@@ -11,6 +11,7 @@ import regex
 
 from mlx_rep.result.plain import Plain
 
+HEADING_KINDS = ("title", "section_header")
 MARGINAL_KINDS = ("page_header", "page_footer")
 # Inline maths in an element's text. By the spaces and digits around them, prices are not maths.
 MATHS = regex.compile(
@@ -80,6 +81,17 @@ class Box(NamedTuple):
         return box
 
 
+class Span(NamedTuple):
+    """`text[start:end]` is "bold", "italic", "struck", "raised" or "lowered".
+
+    One that is "broken" marks the place in a word where a line ended with a hyphen.
+    """
+
+    kind: str
+    start: int
+    end: int
+
+
 @dataclass(frozen=True)
 class Cell(Plain):
     """A table's cell. `row` and `column` count from 0, and name its top left corner."""
@@ -90,6 +102,7 @@ class Cell(Plain):
     row_span: int = 1
     column_span: int = 1
     is_header: bool = False
+    styles: tuple[Span, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -109,6 +122,9 @@ class Element(Plain):
     or a list item's depth, from 0. `marker` is an item's own number, such as "3.", and is empty for
     a bullet. `subtype` is a language for code, or a picture's class. `Result.text[start:end]` is
     the markup that it came from.
+
+    The rest is evidence for the document's structure, and 0 or empty where there is none.
+    `type_size` has the unit of the page's size. Without a `font`, it is judged from the ink.
     """
 
     kind: str
@@ -123,6 +139,12 @@ class Element(Plain):
     subtype: str = ""
     start: int = 0
     end: int = 0
+    styles: tuple[Span, ...] = ()
+    type_size: float = 0
+    font: str = ""
+    bookmark_level: int = 0
+    tag_level: int = 0
+    is_boxed: bool = False
 
     def __post_init__(self) -> None:
         vars(self)["box"] = self.box and Box(*self.box)
@@ -150,7 +172,11 @@ def table_size(cells: Iterable[Cell]) -> tuple[int, int]:
 
 def element_from(stored: Mapping[str, Any]) -> Element:
     """An element as JSON has it."""
-    cells = tuple(Cell(**cell) for cell in stored.get("cells", ()))
+    cells = tuple(Cell(**_with_spans(cell)) for cell in stored.get("cells", ()))
     links = tuple(Link(**link) for link in stored.get("links", ()))
-    fields: dict[str, Any] = {**stored, "cells": cells, "links": links}
+    fields: dict[str, Any] = {**_with_spans(stored), "cells": cells, "links": links}
     return Element(**fields)
+
+
+def _with_spans(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {**stored, "styles": tuple(Span(*span) for span in stored.get("styles", ()))}

@@ -46,6 +46,9 @@ def _of_a_reading(result: Result) -> Record:
         return {}
     blank = Element("")
     elements = [{k: v for k, v in e.items() if v != blank[k]} for e in result.elements]
+    for element in (element for element in elements if "cells" in element):
+        cells = element["cells"]
+        element["cells"] = [{k: v for k, v in c.items() if v != ()} for c in cells]
     return {"markdown": result.markdown, "elements": elements} | {
         "page_size": result.page_size,
         "rotation": result.rotation,

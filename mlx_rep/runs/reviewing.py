@@ -10,6 +10,7 @@ from typing import Any
 import jsonschema
 
 from mlx_rep.reading import dialects
+from mlx_rep.reading.correcting import corrected_elements
 from mlx_rep.reading.export.markdown import with_markdown
 from mlx_rep.result import Result
 from mlx_rep.runs import records
@@ -31,8 +32,15 @@ def corrected(record: Record, text: str) -> Record:
             raise ValueError(f"the correction doesn't follow the run's schema: {cause}") from error
     result = Result(text=text, finish_reason="stop", source=record["source"], page=record["page"])
     if record["run"].get("task") == "read":
-        size = records.as_result(record).page_size
-        result = with_markdown(replace(result, elements=dialects.parse(text), page_size=size))
+        old = records.as_result(record, as_a_reading=True)
+        is_markdown = dialects.dialect_of_answer(text).name in ("markdown", "olmocr")
+        elements = (
+            corrected_elements(replace(old, error=None), text)
+            if is_markdown
+            else dialects.parse(text)
+        )
+        result = replace(result, elements=elements, page_size=old.page_size, rotation=old.rotation)
+        result = with_markdown(result)
     new = records.make(result, record["sha256"], record["run"], record.get("file"))
     return records.replacing(record, new) | {"review": "corrected"}
 

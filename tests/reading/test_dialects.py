@@ -103,7 +103,8 @@ def markdown_of(elements):
 def test_an_answer_is_parsed_as_what_it_is(name):
     elements = dialects.parse(text := answer(name, BLOCKS), BY_NAME["doctags"], SIZE)
     assert dialects.dialect_of_answer(text).name == name
-    assert markdown_of(elements) == MARKDOWN
+    bold = "Rope ends" if name == "doctags" else "**Rope ends**"
+    assert markdown_of(elements) == MARKDOWN.replace("Rope ends", bold)
     assert "Rope ends" in text[elements[2].start : elements[2].end]
     for element, (_, box, _) in zip(elements, BLOCKS, strict=True):
         assert element.box == (pytest.approx(box, abs=0.002) if BY_NAME[name].has_boxes else None)

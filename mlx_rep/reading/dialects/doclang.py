@@ -13,6 +13,7 @@ from html import unescape
 from mlx_rep.inputs.text_layer import LOWERED, RAISED
 from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import otsl
+from mlx_rep.reading.dialects.emphasis import MARK, marked, unmarked
 from mlx_rep.reading.dialects.lists import OpenLists
 from mlx_rep.reading.text import collapsed, with_own_marker
 from mlx_rep.result.elements import Box, Element, table
@@ -36,6 +37,7 @@ _TAG = re.compile(
     r'|<(?:/?[a-z_]*(?:[\s/][\w\s:="./]*)?|![\[A-Z]*)\Z',
     re.DOTALL,
 )
+_STYLES = {"bold": "bold", "italic": "italic", "strikethrough": "struck"}
 _SHIFTS = {"superscript": RAISED, "subscript": LOWERED}
 
 
@@ -52,6 +54,7 @@ class _Block:
 
 
 def parse(text: str, size: Size | None = None) -> list[Element]:
+    text = MARK.sub(" ", text)
     parser = _Parser()
     at = 0
     for tag in _TAG.finditer(text):
@@ -81,7 +84,7 @@ class _Parser:
         if not self._open:
             self._begin("stray", Element("text"), at)
         for name in self._inline:
-            text = text.translate(_SHIFTS.get(name, {}))
+            text = marked(text.translate(_SHIFTS.get(name, {})), _STYLES.get(name, ""))
         block = self._open[-1]
         if block.cells:
             block.cells[-1][1] += text
@@ -131,7 +134,7 @@ class _Parser:
             return False
         block = self._open[-1]
         if name == "text" and block.tag == "text":
-            return not block.text.strip()
+            return not unmarked(block.text)[0]
         return bool(block.cells) or block.tag not in ("picture", "list", "stray", "table")
 
     def _close(self, name: str, tag: re.Match[str]) -> None:
@@ -176,8 +179,11 @@ def _finished(block: _Block, end: int) -> Element:
     if block.cells or element.kind == "table":
         tagged = [("nl", block.text), *((name, text) for name, text in block.cells)]
         return table(otsl.cells_of(tagged), **element)
-    text = block.text.strip() if element.kind == "code" else collapsed(block.text)
-    element = replace(element, text=text)
+    if element.kind in ("code", "formula"):
+        text = MARK.sub("", block.text).strip()
+        return replace(element, text=text if element.kind == "code" else collapsed(text))
+    text, styles = unmarked(block.text)
+    element = replace(element, text=text, styles=styles)
     return with_own_marker(element) if element.kind == "list_item" else element
 
 

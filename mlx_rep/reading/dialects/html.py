@@ -12,6 +12,7 @@ from typing import Any
 import lxml.html
 
 from mlx_rep.inputs.text_layer import LOWERED, RAISED
+from mlx_rep.reading.dialects.emphasis import CLOSING, MARK, OPENING, marked, unmarked
 from mlx_rep.reading.dialects.lists import OpenLists
 from mlx_rep.reading.text import collapsed
 from mlx_rep.result.elements import Box, Cell, Element, table
@@ -19,6 +20,14 @@ from mlx_rep.result.elements import Box, Cell, Element, table
 _BLOCKS = set("p div center blockquote figure figcaption caption section dl dt dd hr".split())
 _TABLE_PARTS = set("table thead tbody tfoot tr td th colgroup col".split())
 _INLINE = set("a b i u s em strong del ins mark span small big code chem font html body".split())
+_STYLES = {
+    "b": "bold",
+    "strong": "bold",
+    "i": "italic",
+    "em": "italic",
+    "s": "struck",
+    "del": "struck",
+}
 _HEADINGS = {f"h{level}" for level in range(1, 7)}
 _KNOWN = _BLOCKS | _TABLE_PARTS | _INLINE | _HEADINGS
 _KNOWN |= set("ul ol li pre br sup sub math img input".split())
@@ -32,7 +41,7 @@ _CUT_TAG = re.compile(
 )
 _PARSER = lxml.html.HTMLParser(huge_tree=True)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 _UNCOUNTED = set("p li dt dd tr td th thead tbody tfoot col colgroup br hr img input".split())
 _DEEPEST = 50  # Open tags. lxml drops whatever lies too deep.
 _WIDEST_SPAN = 200  # A larger one is a slip, and would make a huge grid.
@@ -125,8 +134,9 @@ class _Walker:
         self._text = ""
 
     def end_block(self) -> None:
-        if text := collapsed(self._text):
-            self.elements.append(self._lists.adopt(replace(self._block, text=text)))
+        text, styles = unmarked(self._text)
+        if text:
+            self.elements.append(self._lists.adopt(replace(self._block, text=text, styles=styles)))
             self._block = Element("text")
         self._text = ""
 
@@ -151,7 +161,9 @@ class _Walker:
             self._visit_children(node)
             self._break()
         elif node.tag in _INLINE:
+            self._text += OPENING.get(_STYLES.get(node.tag, ""), "")
             self._visit_children(node)
+            self._text += CLOSING.get(_STYLES.get(node.tag, ""), "")
         else:
             self._text += _inline(node)
 
@@ -187,7 +199,11 @@ def _whole_elements(node: Any) -> list[Element] | None:
         return [Element("picture", collapsed(node.get("alt") or ""))]
     if node.tag == "pre":
         named = re.search(r"language-(\S+)", " ".join(n.get("class") or "" for n in node.iter()))
-        return [Element("code", _inner(node).strip("\n"), subtype=named[1] if named else "")]
+        return [
+            Element(
+                "code", MARK.sub("", _inner(node)).strip("\n"), subtype=named[1] if named else ""
+            )
+        ]
     if node.tag == "math" and node.get("display") == "block":
         return [Element("formula", collapsed(node.text_content()))]
     return None
@@ -205,9 +221,8 @@ def _table(node: Any) -> Iterator[Element]:
             across = min(max(_number(child, "colspan", 1) or 1, 1), _WIDEST_SPAN)
             across = next(n for n in count(1) if n == across or (row, column + n) in taken)
             down = min(max(_number(child, "rowspan", 1) or 1, 1), len(rows) - row)
-            cells.append(
-                Cell(collapsed(_inner(child)), row, column, down, across, child.tag == "th")
-            )
+            text, styles = unmarked(_inner(child))
+            cells.append(Cell(text, row, column, down, across, child.tag == "th", styles))
             taken.update((row + y, column + x) for y in range(down) for x in range(across))
 
     def gather(parent: Any) -> None:
@@ -228,7 +243,7 @@ def _table(node: Any) -> Iterator[Element]:
     gather(node)
     for row, children in enumerate(rows):
         add_row(row, children)
-    if caption := collapsed(" ".join(strays)):
+    if caption := unmarked(" ".join(strays))[0]:
         yield Element("caption", caption)
     yield table(cells)
 
@@ -249,16 +264,16 @@ def _inline(node: Any) -> str:
         return f" {node.get('value') or ''} "
     text = _inner(node)
     if node.tag == "math":
-        return f"${collapsed(text)}$" if text.strip() else ""
+        return f"${unmarked(text)[0]}$" if text.strip() else ""
     if node.tag in ("sup", "sub"):
         return _shifted(text, is_raised=node.tag == "sup")
-    return text if node.tag in _INLINE else f" {text} "
+    return marked(text, _STYLES.get(node.tag, "")) if node.tag in _INLINE else f" {text} "
 
 
 def _shifted(text: str, is_raised: bool) -> str:
-    """Digits are raised or lowered, since 10³ is not 103. Letters, as in 1st, stay on the line."""
+    """Digits are raised or lowered, since 10³ is not 103. Letters, as in 1st, get a style."""
     if not any(map(str.isdigit, text)):
-        return text
+        return marked(text, "raised" if is_raised else "lowered")
     return text.translate(RAISED if is_raised else LOWERED)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from mlx_rep.reading.text import collapsed
+from mlx_rep.reading.dialects.emphasis import MARK, unmarked
 from mlx_rep.result.elements import Cell, table_size
 
 NAMES = r"[felux]cel|[cr]hed|corn|srow|nl"
@@ -16,7 +16,7 @@ _CONTINUES = {"lcel": (0, 1), "ucel": (1, 0), "xcel": (1, 0)}
 
 
 def parse(markup: str) -> list[Cell]:
-    first, *rest = _TAG.split(markup)
+    first, *rest = _TAG.split(MARK.sub(" ", markup))
     return cells_of([("nl", first), *zip(rest[::2], rest[1::2])])
 
 
@@ -27,7 +27,7 @@ def cells_of(tagged: Iterable[tuple[str, str]]) -> list[Cell]:
     row = 0
     column = 0
     for tag, markup in tagged:
-        text = collapsed(markup)
+        text, styles = unmarked(markup)
         if tag == "nl":
             row += bool(column)
             column = 0
@@ -37,7 +37,7 @@ def cells_of(tagged: Iterable[tuple[str, str]]) -> list[Cell]:
         owner = None if text else owners.get((row - up, column - left))
         if owner is None:
             owners[row, column] = len(cells)
-            cells.append(Cell(text, row, column, is_header=tag in ("ched", "corn")))
+            cells.append(Cell(text, row, column, is_header=tag in ("ched", "corn"), styles=styles))
         else:
             owners[row, column] = owner
         column += 1

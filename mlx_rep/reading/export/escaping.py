@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 from markdown_it.common.html_re import close_tag, open_tag
 
 from mlx_rep.reading.text import collapsed
-from mlx_rep.result.elements import MATHS, Link
+from mlx_rep.result.elements import MATHS, Link, Span
 
 _PARSER = MarkdownIt().enable("strikethrough")
 _MAY_BE_MARKUP = re.compile(
@@ -23,44 +24,72 @@ _BLOCK_START = re.compile(
     r"#{1,6}(?: |\Z)|[-+*](?: |\Z)|>|([-*_])(?: *\1){2,} *\Z|`{3}|~{3}"
     r"|\[(?:\\.|[^][\\])*\]:|<[a-zA-Z/!?]"
 )
+_TAG_NAMES = {"struck": "del", "bold": "strong", "italic": "em", "raised": "sup", "lowered": "sub"}
+_TAGS = {kind: (f"<{name}>", f"</{name}>") for kind, name in _TAG_NAMES.items()}
+_DELIMITERS = {"struck": ("~~", "~~"), "bold": ("**", "**"), "italic": ("*", "*")}
 _NUMBERED = re.compile(r"[0-9]{1,9}(?=[.)](?: |\Z))")
 # In maths a space changes nothing, and it keeps these from becoming a tag or a link.
 _LIVE_IN_MATHS = re.compile(rf"(?={open_tag}|{close_tag}|<[!?]|<[^\s<>]+[:@][^\s<>]*>)<|\](?=\()")
 
 
-def inline(text: str, links: Iterable[Link] = ()) -> str:
-    """A line's text. Maths stays as it is written."""
-    text = collapsed(text)
-    pieces = list(_pieces(text, links))
-    bare = "".join(f"[{piece}]({target(url)})" if url else piece for piece, url in pieces)
-    if _shows_as(bare, text):
-        return bare
-    written = ""
-    for piece, url in pieces:
-        escaped = _around_maths(piece, lambda plain: _MAY_BE_MARKUP.sub(r"\\\g<0>", plain))
-        if url:
-            written = re.sub(r"!\Z", r"\\!", written) + f"[{escaped}]({target(url)})"
-        else:
-            written += escaped
-    return written
+class Inline(NamedTuple):
+    """A text with its markup. `insets` has what is written as it is, in the place of a span."""
+
+    text: str
+    links: Sequence[Link] = ()
+    styles: Sequence[Span] = ()
+    insets: Mapping[tuple[int, int], str] = {}
 
 
-def paragraph(text: str, links: Iterable[Link] = ()) -> str:
+class _Stretch(NamedTuple):
+    start: int
+    end: int
+    opening: str
+    closing: str
+
+
+def inline(line: Inline) -> str:
+    """A line's text, in the plainest form that is rendered rightly. Maths stays as it is."""
+    if (
+        not line.styles
+        and not line.insets
+        and not line.links
+        and not _MAY_BE_MARKUP.search(line.text)
+    ):
+        return collapsed(line.text)
+    tagged = _written(line, _TAGS, _escaped)
+    meant = _rendered(tagged)
+    for escape in (str, _escaped):
+        written = _written(line, _TAGS | _DELIMITERS, escape)
+        if (escape is _escaped or "[^" not in line.text) and _rendered(written) == meant:
+            return written
+    return tagged
+
+
+def paragraph(line: Inline) -> str:
     """As `inline`, for the start of a line, where more would be markup."""
-    written = inline(text, links)
+    written = inline(line)
     if number := _NUMBERED.match(written):
         return f"{number[0]}\\{written[number.end() :]}"
-    return "\\" + written if _BLOCK_START.match(written) else written
+    is_ours = re.match(rf"<(?:{'|'.join(_TAG_NAMES.values())})>", written)
+    return "\\" + written if _BLOCK_START.match(written) and not is_ours else written
 
 
-def in_html(text: str, links: Iterable[Link] = ()) -> str:
+def in_html(line: Inline) -> str:
     """A cell of an HTML table."""
-    written = ""
-    for piece, url in _pieces(collapsed(text), links):
-        has_an_entity = html.unescape(piece) != piece
-        escaped = (piece.replace("&", "&amp;") if has_an_entity else piece).replace("<", "&lt;")
-        written += f'<a href="{html.escape(target(url))}">{escaped}</a>' if url else escaped
-    return written
+
+    def escaped(text: str) -> str:
+        has_an_entity = html.unescape(text) != text
+        return (text.replace("&", "&amp;") if has_an_entity else text).replace("<", "&lt;")
+
+    return _written(line, _TAGS, escaped, lambda url: (f'<a href="{html.escape(url)}">', "</a>"))
+
+
+def with_struck_text(text: str, styles: Sequence[Span]) -> str:
+    """Plain text, in which what is struck out is marked, since that changes the meaning."""
+    for _, start, end in sorted((span for span in styles if span.kind == "struck"), reverse=True):
+        text = f"{text[:start]}~~{text[start:end]}~~{text[end:]}"
+    return text
 
 
 def maths(latex: str) -> str:
@@ -71,31 +100,70 @@ def target(url: str) -> str:
     return quote(url, safe="%/:?#@!$&'*+,;=~")
 
 
-def _shows_as(markdown: str, text: str) -> bool:
-    """Whether the Markdown is rendered as this very text, with no markup but links."""
-    if not _MAY_BE_MARKUP.search(markdown):
-        return True
-    tokens = _PARSER.parseInline(markdown)[0].children or []
-    is_plain = all(token.type in ("text", "link_open", "link_close") for token in tokens)
-    return is_plain and "".join(token.content for token in tokens) == text
+def _rendered(markdown: str) -> str:
+    """As HTML, with the tags that `_written` would use."""
+    rendered = _PARSER.renderInline(markdown).replace("<s>", "<del>").replace("</s>", "</del>")
+    return re.sub("<em><strong>([^<]*)</strong></em>", r"<strong><em>\1</em></strong>", rendered)
 
 
-def _around_maths(text: str, escape: Callable[[str], str]) -> str:
+def _escaped(text: str) -> str:
     written = ""
     at = 0
     for found in MATHS.finditer(text):
-        written += escape(text[at : found.start()]) + maths(found[0])
+        written += _MAY_BE_MARKUP.sub(r"\\\g<0>", text[at : found.start()]) + maths(found[0])
         at = found.end()
-    return written + escape(text[at:])
+    return written + _MAY_BE_MARKUP.sub(r"\\\g<0>", text[at:])
 
 
-def _pieces(text: str, links: Iterable[Link]) -> Iterator[tuple[str, str | None]]:
-    """The text in order, each piece with the address that it leads to."""
+def _written(
+    line: Inline,
+    marks: Mapping[str, tuple[str, str]],
+    escape: Callable[[str], str],
+    link_marks: Callable[[str], tuple[str, str]] = lambda url: ("[", f"]({url})"),
+) -> str:
+    """The text with its insets, links and styles, each of these inside those before it."""
+    links = [_Stretch(*span, *link_marks(target(url))) for span, url in _link_spans(line)]
+    styles = [
+        [
+            _Stretch(start, end, *marks[kind])
+            for own, start, end in sorted(line.styles)
+            if own == kind
+        ]
+        for kind in _TAGS
+    ]
+
+    def write(start: int, end: int, layers: list[list[_Stretch]]) -> str:
+        if not layers:
+            return escape(re.sub(r"\s+", " ", line.text[start:end]))
+        written = ""
+        for stretch in layers[0]:
+            first = max(stretch.start, start)
+            own = line.text[first : min(stretch.end, end)]
+            if own.strip():
+                first += len(own) - len(own.lstrip())
+                written += write(start, first, layers[1:])
+                if stretch.opening == "[":  # Or it would be an image.
+                    written = re.sub(r"!\Z", r"\\!", written)
+                start = first + len(own.strip())
+                written += stretch.opening + write(first, start, layers[1:]) + stretch.closing
+        return written + write(start, end, layers[1:])
+
+    layers = [layer for layer in (links, *styles) if layer]
+    pieces = []
     at = 0
-    for link in links:
-        found = re.compile(rf"(?<!\w){re.escape(link.text)}(?!\w)").search(text, at)
-        if link.text and found:
-            yield text[at : found.start()], None
-            yield link.text, link.url
+    for (start, end), inset in sorted(line.insets.items()):
+        pieces += [re.sub(r"!\Z", r"\\!", write(at, start, layers)), inset]
+        at = max(at, end)
+    return "".join([*pieces, write(at, len(line.text), layers)]).strip()
+
+
+def _link_spans(line: Inline) -> Iterator[tuple[tuple[int, int], str]]:
+    at = 0
+    for link in line.links:
+        is_there = link.text and link.text in line.text
+        found = is_there and re.compile(rf"(?<!\w){re.escape(link.text)}(?!\w)").search(
+            line.text, at
+        )
+        if found:
+            yield found.span(), link.url
             at = found.end()
-    yield text[at:], None

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from mlx_rep.reading.export import escaping
-from mlx_rep.reading.export.flow import Block, flow, leading_to
+from mlx_rep.reading.export.escaping import Inline
+from mlx_rep.reading.structure import structure
+from mlx_rep.reading.structure.blocks import PAGE_START, Block
 from mlx_rep.result import Result
 from mlx_rep.result.elements import Element, table_size
 
@@ -20,34 +23,39 @@ FigureLink = Callable[[Result, Element], str | None]
 
 
 def to_markdown(
-    pages: Iterable[Result],
+    pages: Sequence[Result],
     keep_headers: bool = False,
     page_marks: bool = False,
     figure_link: FigureLink = lambda page, picture: None,
-) -> Iterator[str]:
-    """The text in pieces, which come while later pages are still being read."""
+) -> str:
+    blocks = [block for block in structure(pages) if keep_headers or not block.is_furniture]
+    return "".join(text for _, text in written(blocks, page_marks, figure_link)).lstrip("\n")
+
+
+def written(
+    blocks: Sequence[Block],
+    page_marks: bool = False,
+    figure_link: FigureLink = lambda page, picture: None,
+) -> Iterator[tuple[Block, str]]:
+    """Each block that shows something, and its Markdown with the gap before it."""
     lists = _Lists()
-    is_first = True
-    for block in flow(pages, keep_headers):
+    for block in blocks:
         element = block.element
         gap = "\n"
-        if element and element.kind == "list_item":
-            gap, text = lists.item(element, _sentence(block, page_marks))
-        elif element:
-            text = _block(block, element, page_marks, figure_link)
-        else:
+        if element.kind == "list_item":
+            gap, text = lists.item(element, escaping.paragraph(_line(block, page_marks)))
+        elif element is PAGE_START:
             text = _page_start(block.page, page_marks)
-        if not text:
-            continue
-        if not element or element.kind != "list_item":
-            lists = _Lists()
-        yield ("" if is_first else gap) + text + "\n"
-        is_first = False
+        else:
+            text = _block(block, page_marks, figure_link)
+        if text:
+            lists = lists if element.kind == "list_item" else _Lists()
+            yield block, gap + text + "\n"
 
 
 def with_markdown(page: Result) -> Result:
     """A page that has elements, with the Markdown of itself alone."""
-    return replace(page, markdown="".join(to_markdown([page])).removesuffix("\n"))
+    return replace(page, markdown=to_markdown([page]).removesuffix("\n"))
 
 
 def failure_note(page: Result) -> str:
@@ -63,35 +71,33 @@ def _page_start(page: Result, page_marks: bool) -> str:
     parts = [_page_mark(page)] if page_marks else []
     if page.error:
         heading, _, cause = failure_note(page).partition(": ")
-        parts.append(f"> **{heading}:** {escaping.inline(cause)}")
+        parts.append(f"> **{heading}:** {escaping.inline(Inline(cause))}")
     elif page.elements is None and page.markdown:
         parts.append(page.markdown)
     return "\n\n".join(parts)
 
 
-def _sentence(block: Block, page_marks: bool) -> str:
-    """A block's parts as one line. They are escaped together, since markup could span two."""
-    text = ""
-    marks = []
-    last_page = block.page
-    for page, element in block.parts:
-        text = leading_to(text, element.text)
-        if page_marks and page is not last_page:
-            marks.append(_page_mark(page))
-            text += "\ufdd0"  # A character that Unicode keeps for such use.
-        text += element.text
-        last_page = page
-    written = escaping.paragraph(text, [link for _, e in block.parts for link in e.links])
-    for mark in marks:
-        written = written.replace("\ufdd0", mark, 1)
-    return written
+def _line(block: Block, page_marks: bool) -> Inline:
+    insets = {span: f"[^{label}]" for span, label in block.note_marks.items()}
+    for before, part in pairwise(block.parts) if page_marks else ():
+        if part.page is not before.page:
+            insets[part.start, part.start] = _page_mark(part.page)
+    return Inline(block.element.text, block.element.links, block.element.styles, insets)
 
 
-def _block(block: Block, element: Element, page_marks: bool, figure_link: FigureLink) -> str:
+def _picture(block: Block, path: str | None) -> str:
+    """A chart's labels are kept with it, where they aren't shown as text."""
+    labels = " ".join(part.element.text for part in block.chart_labels)
+    labels = " ".join(re.sub(r"[][<>`\\]|-(?=-)", " ", labels).split())
+    comment = f"<!-- image: {labels} -->" if labels else "<!-- image -->"
+    figure = f"![{labels}]({escaping.target(path)})" if path else comment
+    return f"{figure}\n\n{escaping.paragraph(_line(block, page_marks=False))}".rstrip()
+
+
+def _block(block: Block, page_marks: bool, figure_link: FigureLink) -> str:
+    element = block.element
     if element.kind == "picture":
-        path = figure_link(block.page, element)
-        figure = f"![]({escaping.target(path)})" if path else "<!-- image -->"
-        return f"{figure}\n\n{escaping.paragraph(element.text)}".rstrip()
+        return _picture(block, figure_link(block.page, element))
     if not element.text.strip() and not any(cell.text for cell in element.cells):
         return ""
     if element.cells:
@@ -106,9 +112,10 @@ def _block(block: Block, element: Element, page_marks: bool, figure_link: Figure
         return f"$${escaping.maths(element.text)}$$"
     if element.kind in ("title", "section_header"):
         level = 1 if element.kind == "title" else min(max(element.level, 1) + 1, 6)
-        text = escaping.inline(element.text, element.links)
+        text = escaping.inline(_line(block, page_marks))
         return "#" * level + " " + re.sub(r"(?<!\S)#+\Z", r"\\\g<0>", text)
-    return _CHECKBOXES.get(element.kind, "") + _sentence(block, page_marks)
+    opening = f"[^{block.label}]: " if block.label else _CHECKBOXES.get(element.kind, "")
+    return opening + escaping.paragraph(_line(block, page_marks))
 
 
 def _pipe_table(element: Element) -> str:
@@ -117,7 +124,7 @@ def _pipe_table(element: Element) -> str:
     is_sparse = rows * columns > _MOST_PADDING * len(element.cells)
     grid = [[""] * (1 if is_sparse and row else columns) for row in range(rows)]
     for cell in element.cells:
-        text = escaping.inline(cell.text, element.links)
+        text = escaping.inline(Inline(cell.text, element.links, cell.styles))
         grid[cell.row] += [""] * (cell.column + 1 - len(grid[cell.row]))
         grid[cell.row][cell.column] = text.replace("|", "\\|")
     grid.insert(1, ["---"] * columns)
@@ -134,7 +141,7 @@ def _html_table(element: Element) -> str:
         tag = "th" if cell.is_header else "td"
         spans = {"rowspan": cell.row_span, "colspan": cell.column_span}
         attributes = "".join(f' {name}="{span}"' for name, span in spans.items() if span > 1)
-        text = escaping.in_html(cell.text, element.links)
+        text = escaping.in_html(Inline(cell.text, element.links, cell.styles))
         grid[cell.row][cell.column] = f"<{tag}{attributes}>{text}</{tag}>"
     return "\n".join(["<table>", *(f"<tr>{''.join(row)}</tr>" for row in grid), "</table>"])
 
@@ -155,7 +162,7 @@ class _Lists:
         """The gap before an item's line, and the line."""
         marker = element.marker if _NUMBER.fullmatch(element.marker) else "-"
         if element.marker and marker == "-":
-            text = f"{escaping.paragraph(element.marker)} {text}"
+            text = f"{escaping.paragraph(Inline(element.marker))} {text}"
         if not text:
             return "", ""
         depth = min(element.level, len(self._open))

@@ -14,10 +14,11 @@ from mlx_rep.reading.merge.assignment import Claim, assign_words
 from mlx_rep.reading.merge.rewriting import Rewriter
 from mlx_rep.reading.merge.tables import merged_table
 from mlx_rep.reading.merge.trust import Trust
+from mlx_rep.reading.merge.typography import with_type
 from mlx_rep.reading.page import Event, Note, PageReading
 from mlx_rep.reading.source import SLACK, WHOLE_PAGE, PageSource
 from mlx_rep.reading.source.layout import with_words_as_elements
-from mlx_rep.reading.source.lines import around
+from mlx_rep.reading.source.lines import around, in_reading_order
 from mlx_rep.reading.text import BULLETS, with_own_marker
 from mlx_rep.result.elements import Box, Element
 
@@ -35,8 +36,9 @@ def merge(page: PageReading, source: PageSource) -> PageReading:
     elements = [element for claim in claims if (element := _merged(claim, rewriter))]
     whole = with_words_as_elements(elements, loose, source)
     known = {element.text for element in elements}
-    for element in whole:
+    for index, element in enumerate(whole):
         if element.text not in known and not element.subtype:
+            whole[index] = _with_own_type(element, loose, rewriter)
             event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else Event.CORRECTED
             rewriter.note(event, element, printed=element.text)
     if usable and not trust.has_evidence:
@@ -87,14 +89,23 @@ def _merged(claim: Claim, rewriter: Rewriter) -> Element | None:
             rewriter.note(Event.DROPPED_INVENTION, element, element.text)
         return None
     if sum(map(rewriter.trust.is_junk, words)) > len(words) / 2:
-        return element
+        return replace(with_type(element, words), styles=element.styles)
     if element.kind == "table":
         return merged_table(element, words, rewriter)
     area = Box.around([around(words), element.box or around(words)]).grown(4 * SLACK, 0)
     text = rewriter.rewrite(element.text, _without_marker(words, element), area, element)
-    element = replace(element, text=text, origin="text-layer")
+    element = with_type(replace(element, text=text, origin="text-layer"), words)
     is_numbered_anew = element.kind == "list_item" and text[:1] != claim.element.text[:1]
     return with_own_marker(element) if is_numbered_anew else element
+
+
+def _with_own_type(element: Element, loose: list[Word], rewriter: Rewriter) -> Element:
+    """For an element that was made of loose words, and so has just those in its box."""
+    furniture = rewriter.source.furniture
+    words = [w for w in loose if element.box and element.box.holds(w.box) and w not in furniture]
+    if element.cells:
+        return merged_table(element, words, rewriter) if words else element
+    return with_type(element, in_reading_order(words)) if words else element
 
 
 def _may_be_drawn(element: Element, rewriter: Rewriter) -> bool:
@@ -121,5 +132,6 @@ def _without_marker(words: list[Word], element: Element) -> list[Word]:
     marker = bullet[0] if bullet else element.marker
     if not marker or not first.text.startswith(marker) or element.text.startswith(first.text + " "):
         return words
-    cut = replace(first, text=first.text[len(marker) :], fonts=first.fonts[len(marker) :])
+    kept = slice(len(marker), None)
+    cut = replace(first, text=first.text[kept], fonts=first.fonts[kept], styles=first.styles[kept])
     return [cut, *rest] if cut.text else rest

@@ -8,6 +8,7 @@ from dataclasses import replace
 from mlx_rep.reading.page import PageReading
 from mlx_rep.reading.source import SLACK, PageSource
 from mlx_rep.reading.source.lines import around, text_of
+from mlx_rep.reading.spans import spliced
 from mlx_rep.result.elements import Element, Link
 
 
@@ -35,6 +36,6 @@ def _with_link(element: Element, link: Link) -> Element:
         whole = broken[0].replace(" ", "") if broken else ""
         # Words such as "Red Cross" may stand in their link's address too, and keep their space.
         if broken and whole in link.url and re.search(r"\w\.\w|://", whole):
-            text = element.text.replace(broken[0], whole, 1)
-            return replace(element, text=text, links=(*element.links[:-1], Link(whole, link.url)))
+            joined = spliced(element, *broken.span(), whole)
+            return replace(joined, links=(*element.links[:-1], Link(whole, link.url)))
     return replace(element, links=(*element.links, link))

@@ -12,6 +12,7 @@ from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.merge.alignment import letters_of, maths_in
 from mlx_rep.reading.merge.cell_places import CellPlaces
 from mlx_rep.reading.merge.rewriting import Rewriter
+from mlx_rep.reading.merge.typography import styles_of
 from mlx_rep.reading.merge.verdict import MISREAD
 from mlx_rep.reading.page import Event
 from mlx_rep.reading.source import SLACK
@@ -28,10 +29,8 @@ def merged_table(old: Element, words: list[Word], rewriter: Rewriter) -> Element
     places = CellPlaces(old.cells, words, source) if old.cells else None
     if places and places.bear_out_the_table():
         cells = [
-            replace(
-                cell, text=rewriter.rewrite(cell.text, places.words_of(n), places.area_of(n), old)
-            )
-            for n, cell in enumerate(old.cells)
+            _merged_cell(cell, places.words_of(index), places.area_of(index), old, rewriter)
+            for index, cell in enumerate(old.cells)
         ]
         return table(cells, **fields)
     grid = grid_of(words, source, old.cells)
@@ -50,9 +49,16 @@ def merged_table(old: Element, words: list[Word], rewriter: Rewriter) -> Element
     cells = []
     for (cell, own), text in pairs:
         area = around(own).grown(4 * SLACK, 0) if own else box
-        text = rewriter.rewrite(text, own, area, old)
-        cells.append(replace(cell, text=text, is_header=cell.row < header_rows))
+        cell = replace(cell, text=text, is_header=cell.row < header_rows)
+        cells.append(_merged_cell(cell, own, area, old, rewriter))
     return table_of(cells, **fields)
+
+
+def _merged_cell(
+    cell: Cell, words: list[Word], area: Box, old: Element, rewriter: Rewriter
+) -> Cell:
+    text = rewriter.rewrite(cell.text, words, area, old)
+    return replace(cell, text=text, styles=styles_of(text, words))
 
 
 def _fits(box: Box | None, words: Box) -> bool:

@@ -87,4 +87,4 @@ def _in_place_of(old: Element, look: Look) -> list[Element]:
         ]
         return [old, *found] if old.kind == "picture" else found
     text = look.text.strip("$") if old.kind == "formula" else look.text
-    return [replace(old, text=" ".join(text.split()), origin="second-model")]
+    return [replace(old, text=" ".join(text.split()), styles=(), origin="second-model")]

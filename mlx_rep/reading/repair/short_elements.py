@@ -87,7 +87,7 @@ def _by_pointing(
         is_old = any(element.text == look.text for element in found[-2:])
         found += look.elements if look.is_sure and not is_old else ()
     if is_prose and found:
-        return [replace(old, text=" ".join(element.text for element in found))]
+        return [replace(old, text=" ".join(element.text for element in found), styles=())]
     return found
 
 

@@ -155,6 +155,27 @@ class Ink:
         is_tall = marks.any(axis=1).mean() > _TALLER_THAN_A_RULE
         return bool(is_tall and marks.mean() > _MORE_THAN_A_RULE)
 
+    def type_height(self, box: Box) -> float:
+        """About the size of a box's type, as a share of the page's longer side.
+
+        It goes by how far the tall letters rise above each line's baseline.
+        """
+        rises = []
+        for line in self.lines_in(box):
+            _, tops, _, heights, _ = self._letters_at(line).T
+            if len(tops):
+                rises.append(np.median(tops + heights) - np.percentile(tops, 5))
+        return float(np.median(rises or [0])) / 0.72 / _SIDE
+
+    def is_boxed(self, box: Box) -> bool:
+        """Whether a box lies in a frame or on a tint, which most of the page doesn't."""
+        paper = self._paper[self._pixels(box)]
+        rim = np.concatenate([self._paper[:, 0], self._paper[:, -1]])
+        if paper.size and abs(np.percentile(paper, 90) - np.median(rim)) > _SHARP:
+            return True
+        frame = self.frame_around(box)
+        return bool(frame and frame.width * frame.height < 0.5)
+
     def is_pale(self, box: Box) -> bool:
         """Whether most of the ink in a box is nearer to white than to black, on white paper."""
         grey = self._grey[self._pixels(box)]

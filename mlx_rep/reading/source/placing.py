@@ -75,6 +75,7 @@ def labelled_by_place(new: Element, elements: Sequence[Element]) -> Element:
     if not box or new.kind != "text" or len(new.text.split()) > _A_HEADER or box.height > 0.025:
         return new
     body = [e.box for e in elements if e.box and not e.kind.startswith(("page_", "picture"))]
+    body = [other for other in body if other.height > 2 * box.height or not other.shares_a_row(box)]
     if box.bottom < _MARGIN and body and all(b.top > box.bottom + box.height for b in body):
         return replace(new, kind="page_header")
     if box.top > 1 - _MARGIN and body and all(b.bottom < box.top - box.height for b in body):

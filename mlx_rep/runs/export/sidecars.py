@@ -63,7 +63,7 @@ def _reading(source: str, lines: list[Record]) -> Reading:
 
 def _text(reading: Reading) -> str:
     if any(page.elements is not None for page in reading.pages):
-        return "".join(to_markdown(reading.pages)) or "\n"
+        return to_markdown(reading.pages) or "\n"
     texts = (f"[{failure_note(p)}]" if p.error else p.text.strip() for p in reading.pages)
     return "\n\n".join(texts) + "\n"
 

@@ -1,0 +1,154 @@
+"""Joining the paragraphs that a column's or a page's end broke, and the words that a line's did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import regex
+
+from mlx_rep.inputs.text_layer import UNSPACED
+from mlx_rep.reading.spans import Styled, spliced, without
+from mlx_rep.reading.structure.blocks import PAGE_START, Block, Part, size_order
+from mlx_rep.reading.text import BROKEN, space_between, unbroken
+from mlx_rep.result.elements import Element, Span, table
+
+_LONG_ENOUGH_TO_RUN_ON = 15  # Words. A shorter text with no full stop may be a label.
+_A_LABEL = 3  # Words. So few with no full stop, and a capital first, continue no paragraph.
+_TOUCHING = 0.01  # Of the page: less than a line.
+_ENDS_A_SENTENCE = regex.compile(r"[\p{STerm}:…][\p{Pe}\p{Pf}\"'\p{No}]*\Z")
+_WORD = regex.compile(r"\w+(?:-\w+)*")
+
+
+class Spelling:
+    """The words that a document has whole, by which one that a line broke is spelled."""
+
+    def __init__(self, elements: Iterable[Element]) -> None:
+        self._words: set[str] = set()
+        for item in (item for element in elements for item in element.cells or [element]):
+            joints = [span.start for span in item.styles if span.kind == "broken"]
+            found = _WORD.finditer(item.text)
+            whole = (
+                word for word in found if not any(word.start() < at < word.end() for at in joints)
+            )
+            self._words.update(word[0].casefold() for word in whole)
+
+    def known(self, head: str, tail: str) -> str:
+        """Those of the two ways to join these halves that the document has."""
+        first = regex.search(r"(?r)[\w-]*\Z", head)[0]
+        second = regex.match(r"[\w-]*", tail)[0]
+        ways = (f"{first}{hyphen}{second}".casefold() for hyphen in ("", "-"))
+        return " ".join(way for way in ways if way in self._words)
+
+    def settled(self, element: Element) -> Element:
+        """With each broken word as the document has it elsewhere, if it has it just one way."""
+        if any(span.kind == "broken" for cell in element.cells for span in cell.styles):
+            return table(map(self._settled, element.cells), **element)
+        return self._settled(element)
+
+    def _settled(self, item: Styled) -> Styled:
+        joints = [span.start for span in item.styles if span.kind == "broken"]
+        for at in sorted(joints, reverse=True):
+            end = at + item.text.startswith("-", at)
+            known = self.known(item.text[:at], item.text[end:])
+            if known and " " not in known:
+                hyphen = known[len(regex.search(r"(?r)[\w-]*\Z", item.text[:at])[0]) :].startswith(
+                    "-"
+                )
+                item = spliced(item, at, end, "-" * hyphen)
+        return without(item, "broken") if joints else item
+
+
+def with_paragraphs_joined(blocks: list[Block], spelling: Spelling) -> list[Block]:
+    """Return the blocks with each paragraph whole. What stood between its parts follows it."""
+    open_blocks: list[Block] = []  # The last block, and the last in each larger type before it.
+    page_start = None
+    passed: set[Block] = set()
+    for block in blocks:
+        if block.element is PAGE_START:
+            page_start = block
+        if block.floats:
+            continue
+        open_blocks = [b for b in open_blocks if size_order(b.element, block.element) >= 0]
+        last = open_blocks[-1] if open_blocks else None
+        if last and _runs_on(last.parts[-1], block.parts[0], last.element.kind, block.element.kind):
+            if page_start and last.parts[-1].page is not block.page:
+                passed.add(page_start)
+            _append(last, block, spelling)
+            passed.add(block)
+        else:
+            is_in_the_way = block.is_heading or block.element.kind != "text"
+            larger = (b for b in open_blocks if size_order(b.element, block.element) > 0)
+            open_blocks = [block] if is_in_the_way else [*larger, block]
+    return [block for block in blocks if block not in passed]
+
+
+def with_captions_whole(blocks: list[Block], spelling: Spelling) -> list[Block]:
+    """Return a page's blocks. A caption that stops in mid-sentence takes the text just below it."""
+    rest = set()
+    for caption in (block for block in blocks if block.element.kind == "caption"):
+        box = caption.box
+        if not box or _ENDS_A_SENTENCE.search(caption.element.text):
+            continue
+        for block in (b for b in blocks if b.element.kind == "text" and b not in rest):
+            is_below = block.box and box.top < block.box.top and box.gap_to(block.box) < _TOUCHING
+            is_alike = not size_order(caption.element, block.element)
+            if is_below and is_alike and block.element.text[:1].islower():
+                _append(caption, block, spelling)
+                rest.add(block)
+                break
+    return [block for block in blocks if block not in rest]
+
+
+def _append(block: Block, following: Block, spelling: Spelling) -> None:
+    first = block.element
+    second = following.element
+    text = first.text + space_between(first.text, second.text)
+    if BROKEN.search(first.text[-9:]):
+        head = first.text.rsplit(maxsplit=1)[-1]
+        tail = second.text.split(maxsplit=1)[0]
+        word = unbroken(head, tail, spelling.known(head[:-1], tail))
+        text = first.text.removesuffix(head) + word.removesuffix(tail)
+    at = len(text)
+    styles = [span._replace(end=min(span.end, at)) for span in first.styles]
+    for kind, start, end in second.styles:
+        open_span = next(
+            (s for s in styles if s.kind == kind and s.end >= at - 1 and not start), None
+        )
+        if open_span:
+            styles.remove(open_span)
+        styles.append(Span(kind, open_span.start if open_span else at + start, at + end))
+    links = first.links + second.links
+    block.element = replace(first, text=text + second.text, styles=tuple(styles), links=links)
+    block.parts.append(following.parts[0]._replace(start=at))
+
+
+def _runs_on(before: Part, after: Part, first_kind: str, second_kind: str) -> bool:
+    """Whether a paragraph goes on: in the next column, on the next page, or around a figure."""
+    first = before.element.text
+    second = after.element.text
+    if first_kind not in ("text", "list_item") or second_kind != "text" or not first or not second:
+        return False
+    if _ENDS_A_SENTENCE.search(first) or size_order(before.element, after.element):
+        return False
+    is_long = _word_count(first) >= _LONG_ENOUGH_TO_RUN_ON
+    if after.page is not before.page:
+        is_next = after.page.page == (before.page.page or -1) + 1
+        is_a_break = is_next and after.page.source == before.page.source
+    elif second[0].islower() and (BROKEN.search(first) or (is_long and before.element.font)):
+        return True
+    elif (one := before.box) and (two := after.box):
+        is_higher = two.top < one.top - min(two.height / 2, 0.2)
+        # Text that wraps around a figure is read as two, of different widths.
+        is_wrapped = abs(one.left - two.left) > 0.1 and abs(two.top - one.bottom) < _TOUCHING
+        is_a_break = is_wrapped if one.shares_a_column(two) else is_higher
+    else:
+        return False
+    stops_short = is_long and bool(regex.search(r"[\p{Ll}\p{Lo},\uff0c、-]\Z", first))
+    is_a_label = _word_count(second) <= _A_LABEL and not _ENDS_A_SENTENCE.search(second)
+    goes_on_with_a_name = stops_short and first_kind == "text" and not is_a_label
+    return is_a_break and (second[0].islower() or goes_on_with_a_name)
+
+
+def _word_count(text: str) -> int:
+    return len(regex.findall(rf"[{UNSPACED}]|[^\s{UNSPACED}]+", text))
