@@ -1,4 +1,4 @@
-PYTHON ?= $(firstword $(foreach p,python3 python3.13 python3.12 python3.11 python3.10,$(shell $(p) -c 'import sys; sys.version_info >= (3, 10) and print("$(p)")' 2>/dev/null)))
+PYTHON ?= $(firstword $(foreach p,python3 python3.13 python3.12 python3.11,$(shell $(p) -c 'import sys; sys.version_info >= (3, 11) and print("$(p)")' 2>/dev/null)))
 BIN := .venv/bin
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
@@ -33,7 +33,7 @@ study: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.study $(PAGES)
 
 $(BIN)/python:
-	$(if $(PYTHON),,$(error Python 3.10 or later was not found: install it, or set PYTHON))
+	$(if $(PYTHON),,$(error Python 3.11 or later was not found: install it, or set PYTHON))
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/python

@@ -24,6 +24,7 @@ from mlx_rep.settings import (
     SPEED,
     Settings,
     active_guards,
+    asks_for_a_penalty,
     group,
     resolve,
     were_set,
@@ -65,6 +66,8 @@ def hooks(
         raise ValueError(f"{name} needs to know where the prompt ends: pass prompt=, its token ids")
 
     classes = TokenClasses(model, processor)
+    if not asks_for_a_penalty(settings):  # With no guard, there is no loop to wait for.
+        settings = settings.replace(repetition_penalty=settings.repetition_penalty)
     stages = build_processors(settings, classes)
     hook = _Hook(Chain(*stages), prompt, mask_prompt=not settings.penalize_prompt)
     arguments: dict[str, Any] = {"logits_processors": [hook]}

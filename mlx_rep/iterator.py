@@ -60,7 +60,8 @@ class TokenIterator:
         model = Model(vlm.model, vlm.processor)
         request = Request(model, settings, logits_processors, sampler).alone()
         source = model.prepare(messages, settings)
-        parts = request.sequence(source), request.runner(source), request.drafter(source)
+        sequence = request.sequence(source, can_rewind=False)
+        parts = sequence, request.runner(source), request.drafter(source)
         self._start(source, Answer(*parts, settings.max_tokens))
 
     @classmethod

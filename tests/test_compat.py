@@ -99,10 +99,6 @@ def test_the_models_own_marker_places_an_image(vlm):
 
 
 def test_what_a_newcomer_may_write_gets_an_error_that_says_what_to(vlm):
-    from mlx_rep import generate
-
-    with pytest.raises(TypeError, match=r"from mlx_rep\.compat import generate"):
-        generate(vlm.model, vlm.processor, "Hi")
     with pytest.raises(ValueError, match="write images="):
         vlm.generate("Hi", image=picture())
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mlx_rep.cli.commands import Parser
+from mlx_rep.cli.commands import OVERWRITE_A_REPORT, Parser
 from mlx_rep.inputs.text_files import decode
 from mlx_rep.reading.dialects import NAMES
 from mlx_rep.reading.document import FORMATS
@@ -29,9 +29,20 @@ from mlx_rep.settings import (
 )
 from mlx_rep.settings.schemas import Schema
 
-_NEEDS = ("redo", "output"), ("overwrite", "to"), ("figures", "to")
+_NEEDS = ("redo", "output"), ("figures", "to")
 _NEED_EACH = ("output", "each"), ("pages", "each"), ("dpi", "each"), ("password", "each")
-# What `read --help` shows. `--help-all` has the rest.
+_COMMANDS = """commands, each with a --help of its own:
+  read      Turn PDFs and pictures into Markdown.
+  serve     Serve a model to OpenAI clients.
+  review    List a run's pages that have an error or a doubt.
+  accept    Take pages out of the review as they are.
+  correct   Put your own text in place of a page's.
+  export    Write a run's results as a table, or beside each picture.
+  samples   Put a sample PDF and picture in the current folder."""
+# What `--help` and `read --help` show. `--help-all` has the rest.
+_FOR_A_QUESTION = {
+    "help", "help_all", "model", "preset", "image", "prompt", "chat", "each", "output", "json",
+}  # fmt: skip
 _FOR_A_READER = {
     "help", "help_all", "paths", "to", "format", "figures", "keep_headers", "page_marks",
     "overwrite", "report", "text_layer", "pages", "output", "redo", "password", "model",
@@ -91,14 +102,17 @@ def _form(kind: kinds.Kind) -> dict[str, Any]:
     return {"metavar": "JSON" if isinstance(kind, (kinds.Biases, kinds.JsonObject)) else "TEXT"}
 
 
-def build_parser() -> Parser:
+def build_parser(shows_all: bool = True) -> Parser:
     parser = Parser(
         prog="mlx-rep",
         usage="%(prog)s [--model NAME] [--image PATH ...] [--prompt TEXT] [options]\n"
-        "       %(prog)s COMMAND ...: read, serve, review, accept, correct, export or samples",
-        description="Ask a vision-language model about images, without runaway repetition.",
+        "       %(prog)s COMMAND ...",
+        description="Ask a vision-language model about images, without runaway repetition.\n\n"
+        + _COMMANDS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
+    parser.add_argument("--help-all", action="help", help="show every flag and exit")
     _add_model(parser, DEFAULT_MODEL)
     prompt = parser.add_argument_group(PROMPT)
     add = prompt.add_argument
@@ -110,6 +124,7 @@ def build_parser() -> Parser:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="Print the result as one JSON object.")
     add("--report", metavar="FILE.html", help="Write a page that shows why each token was chosen.")
+    add("--overwrite", action="store_true", help=OVERWRITE_A_REPORT)
     add("--show-prompt", action="store_true", help="Print the templated prompt, and stop.")
     add("--verbose", action="store_true", help="Print speed and peak memory on stderr.")
 
@@ -118,6 +133,7 @@ def build_parser() -> Parser:
     many.add_argument("--each", action="extend", nargs="+", metavar="PATH", help=each)
     _add_run(many, str(DEFAULT_DPI))
     _add_settings(parser, prompt)
+    _hide(parser, lambda name: not shows_all and name not in _FOR_A_QUESTION)
     return parser
 
 
@@ -154,11 +170,16 @@ def read_parser(shows_all: bool = True) -> Parser:
     )
     own = {"max_tokens": "the dialect's", "image_position": "the dialect's"}
     _add_settings(parser, prompt, reading_settings(Settings()), own)
-    for action in vars(parser)["_actions"]:
-        is_refused = action.dest in ("trace", "skip_special_tokens")
-        if is_refused or not (shows_all or action.dest in _FOR_A_READER):
-            action.help = argparse.SUPPRESS
+    _hide(parser, lambda name: name in ("trace", "skip_special_tokens"))  # These are refused.
+    _hide(parser, lambda name: not shows_all and name not in _FOR_A_READER)
     return parser
+
+
+def _hide(parser: Parser, is_hidden: Callable[[str], bool]) -> None:
+    """Leave some flags out of the help. They still work."""
+    for action in vars(parser)["_actions"]:
+        if is_hidden(action.dest):
+            action.help = argparse.SUPPRESS
 
 
 def serve_parser() -> Parser:
@@ -249,8 +270,9 @@ def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Setti
     parsers: dict[str, Callable[[], Parser]] = {
         "read": partial(read_parser, "--help-all" in argv),
         "serve": serve_parser,
+        "": partial(build_parser, "--help-all" in argv),
     }
-    args = parsers.get(command, build_parser)().parse(argv)
+    args = parsers[command]().parse(argv)
     absent = {"image", "predicted", "chat", "each", "dpi", "report", "prompt", "prompt_file"}
     vars(args).update(dict.fromkeys(absent - vars(args).keys()))
     if is_read:

@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
+from mlx_rep.cli.reports import check_report
 from mlx_rep.inputs.documents import SUFFIXES
 
 # The flags of `mlx_vlm.generate` that aren't ours. A contract test keeps the list whole.
@@ -20,6 +21,7 @@ _MLX_VLM_ONLY = """
     thinking-mode reasoning-effort thinking-budget thinking-start-token thinking-end-token
     no-verbose
 """.split()
+OVERWRITE_A_REPORT = "Let --report replace a file that mlx-rep didn't write."
 
 
 class Parser(argparse.ArgumentParser):
@@ -44,7 +46,9 @@ class Parser(argparse.ArgumentParser):
         if strays:
             self.error(f"unrecognized arguments: {' '.join(strays)}")
         if report := getattr(args, "report", None):
-            _check_report(Path(report))
+            check_report(report, args.overwrite)
+        elif getattr(args, "overwrite", False) and "report" in args and not vars(args).get("to"):
+            raise ValueError(f"--overwrite needs {'--to or ' if 'to' in args else ''}--report")
         return args
 
 
@@ -53,6 +57,7 @@ def review_parser() -> Parser:
     parser = Parser(prog="mlx-rep review", description=description, allow_abbrev=False)
     parser.add_argument("results", metavar="RESULTS.jsonl", help="A results file.")
     parser.add_argument("--report", metavar="FILE.html", help="Show each beside its picture.")
+    parser.add_argument("--overwrite", action="store_true", help=OVERWRITE_A_REPORT)
     parser.add_argument("--password", metavar="TEXT", help="For the pictures of locked PDFs.")
     return parser
 
@@ -110,12 +115,3 @@ def check_export(args: argparse.Namespace) -> None:
     extension = (args.sidecar or "txt").lstrip(".")
     if not extension.isalnum() or f".{extension.lower()}" in SUFFIXES:
         raise ValueError(f"--sidecar must be the extension of a text file, not {args.sidecar}")
-    if args.overwrite and not args.sidecar and Path(args.to).suffix.lower() == ".csv":
-        raise ValueError("--overwrite needs --sidecar: a CSV is always replaced")
-
-
-def _check_report(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--report must name an .html file, not {path}")
-    if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")

@@ -3,6 +3,7 @@
 from importlib.resources import files
 from pathlib import Path
 
+from mlx_rep.atomic import replace_file
 from mlx_rep.cli.terminal import Output
 
 
@@ -13,6 +14,6 @@ def write_samples(output: Output) -> int:
         data = sample.read_bytes()
         if path.exists() and path.read_bytes() != data:
             raise FileExistsError(f"another {path} is here already: use an empty folder")
-        path.write_bytes(data)
+        replace_file(path, data)
         output.write(f"{path}\n")
     return 0

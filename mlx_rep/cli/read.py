@@ -67,7 +67,8 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         for _ in pages:
             pass
     if args.report and job.run.is_leading:
-        write_report(document_of(reported, runs.values(), passwords=config.passwords), args.report)
+        document = document_of(reported, runs.values(), passwords=config.passwords)
+        write_report(document, args.report, args.overwrite)
     return job.status
 
 

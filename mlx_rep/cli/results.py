@@ -18,7 +18,7 @@ from mlx_rep.runs import records, reviewing
 from mlx_rep.runs.choosing import named
 from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.export.sidecars import write_sidecars
-from mlx_rep.runs.export.tables import as_json, write_csv
+from mlx_rep.runs.export.tables import as_csv, as_json
 from mlx_rep.runs.ledger import Ledger
 from mlx_rep.runs.own_files import OwnFiles, Reading
 from mlx_rep.runs.records import Record
@@ -48,7 +48,7 @@ def review(args: Namespace, output: Output) -> int:
     say(f"{summary}, and {len(skipped)} files were skipped" if skipped else summary)
     if args.report:
         document = document_of(pages + skipped, runs.values(), passwords=passwords(args.password))
-        write_report(document, args.report)
+        write_report(document, args.report, args.overwrite)
     return 0
 
 
@@ -100,12 +100,9 @@ def export(args: Namespace, output: Output) -> int:
 def _write_table(ledger: Ledger, results: Path, table: Path, files: OwnFiles) -> None:
     if table.exists() and results.samefile(table):
         raise ValueError("--to names the results file itself")
-    skipped = Skipped(results).reasons
-    if table.suffix.lower() == ".csv":
-        count = write_csv(ledger, skipped, table)
-    else:
-        data, count = as_json(ledger, skipped)
-        files.write({table: data}, Reading(str(results.resolve()), None))
+    as_table = as_csv if table.suffix.lower() == ".csv" else as_json
+    data, count = as_table(ledger, Skipped(results).reasons)
+    files.write({table: data}, Reading(str(results.resolve()), None))
     say(f"{count} rows in {table}")
 
 

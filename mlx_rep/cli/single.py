@@ -46,5 +46,5 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
             output.write_json(result.to_dict())
         explain(result, args.verbose)
         if args.report:
-            write_report(result, args.report)
+            write_report(result, args.report, args.overwrite)
     return 1 if settings.json_schema and result.finish_reason != "stop" else 0

@@ -16,7 +16,7 @@ from mlx_rep.processors.repetition import MaskedRepetitionContext
 from mlx_rep.processors.ring import EVERYTHING
 from mlx_rep.processors.sequences import DRY, NoRepeatNGram
 from mlx_rep.sampling.sampler import Sampler
-from mlx_rep.settings import SAMPLING, Settings, group, set_directly, were_set
+from mlx_rep.settings import SAMPLING, Settings, asks_for_a_penalty, group, set_directly
 
 Processors: TypeAlias = Sequence[LogitProcessor | Hook]
 SampleFunction: TypeAlias = Callable[[mx.array], mx.array]
@@ -39,9 +39,15 @@ def _ids(name: str, settings: Settings, classes: TokenClasses) -> list[int]:
 
 
 def build_processors(
-    settings: Settings, classes: TokenClasses, callers: Processors | None = None
+    settings: Settings,
+    classes: TokenClasses,
+    callers: Processors | None = None,
+    can_rewind: bool = True,
 ) -> list[LogitProcessor | Hook]:
-    """Return the processors in order: biases, bans, penalties, DRY, n-grams, the caller's own."""
+    """Return the processors in order: biases, bans, penalties, DRY, n-grams, the caller's own.
+
+    The default penalty is not among them. It waits for a loop, if the answer `can_rewind` one.
+    """
     fixed: list[LogitProcessor] = []
     if settings.logit_bias:
         fixed.append(LogitBias(dict(settings.logit_bias)))
@@ -54,11 +60,12 @@ def build_processors(
         _warn_idle(settings, "without json_schema", "schema_in_prompt", "field_confidence")
 
     exempt = exempt_ids(settings, classes)
-    penalties = _penalties(settings, frozenset().union(*exempt.values()), callers is None)
+    penalties = _penalties(settings, frozenset().union(*exempt.values()))
     # Runs of digits and dots are the very job of DRY and n-grams, so structure is never exempt.
     spared = frozenset().union(*(ids for name, ids in exempt.items() if name != "structure"))
     sequences = [*_dry(settings, classes, spared), *_ngrams(settings, spared)]
-    if not (penalties or sequences or callers):
+    may_penalise_later = can_rewind and _waits_for_a_loop(settings, callers)
+    if not (penalties or sequences or callers or may_penalise_later):
         _warn_idle(settings, "with no penalty", "exempt", "exempt_tokens", "penalize_prompt")
     shielded = [OwnMask(processor, not settings.penalize_prompt) for processor in sequences]
     return [*fixed, *penalties, *shielded, *(callers or ())]
@@ -74,18 +81,30 @@ def build_sampler(settings: Settings, classes: TokenClasses) -> Sampler:
     return Sampler(**{n: getattr(settings, n) for n in group(SAMPLING)}, xtc_protected=protected)
 
 
-def penalty_after_a_loop() -> LogitProcessor:
-    """Return the penalty that an answer goes on under once a loop of words has been rewound.
+def penalties_after_a_loop(
+    settings: Settings, classes: TokenClasses, callers: Processors | None
+) -> list[LogitProcessor]:
+    """Return the penalties that an answer goes on under once a loop of words has been rewound.
 
-    With no exemptions, since what has looped may be digits or markup.
+    One has no exemptions, since what has looped may be digits or markup. The other is the default
+    masked penalty, whose ring is filled from all the tokens that are kept.
     """
-    return OwnMask(MaskedRepetitionContext(1.1, 64), mask_prompt=False)
+    plain = OwnMask(MaskedRepetitionContext(1.1, 64), mask_prompt=False)
+    if not _waits_for_a_loop(settings, callers):
+        return [plain]
+    exempt = frozenset().union(*exempt_ids(settings, classes).values())
+    shape = settings.repetition_penalty, settings.repetition_context_size
+    return [plain, MaskedRepetitionContext(*shape, masked_token_ids=exempt, skip_masked=True)]
 
 
-def _penalties(settings: Settings, exempt: Iterable[int], by_default: bool) -> list[LogitProcessor]:
+def _waits_for_a_loop(settings: Settings, callers: Processors | None) -> bool:
+    """Whether the default penalty is to start at a rewind. A caller's processors replace it."""
+    return settings.on_loop == "rewind" and callers is None and not asks_for_a_penalty(settings)
+
+
+def _penalties(settings: Settings, exempt: Iterable[int]) -> list[LogitProcessor]:
     """Return one processor for each window size that a penalty uses."""
-    wanted = by_default or were_set(settings, "repetition_penalty", "repetition_context_size")
-    repetition = settings.repetition_penalty if wanted else 1.0
+    repetition = settings.repetition_penalty if asks_for_a_penalty(settings) else 1.0
     penalties = {"presence": settings.presence_penalty, "frequency": settings.frequency_penalty}
     shared = settings.repetition_context_size
     by_window: dict[int, dict[str, Any]] = {}

@@ -19,7 +19,7 @@ from mlx_rep.processors.window import PenaltyWindow
 from mlx_rep.settings.schemas import compiled
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
 
 class Grammar(Processor):

@@ -9,7 +9,7 @@ from contextlib import closing
 import mlx.core as mx
 
 from mlx_rep.engine.answer import Answer
-from mlx_rep.engine.assembly import exempt_ids, penalty_after_a_loop
+from mlx_rep.engine.assembly import exempt_ids, penalties_after_a_loop
 from mlx_rep.engine.grammar import Grammar
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
@@ -47,6 +47,7 @@ class GuardedAnswer(Answer):
         runner = runner or request.runner(source)
         super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
         self.guard = Guard(settings, source.room)
+        self._request = request
         self._settings = settings
         self._messages = messages
         self._vocabulary = classes.vocabulary
@@ -152,7 +153,11 @@ class GuardedAnswer(Answer):
         fillers = self._vocabulary.made_of(cut.filler) if cut.filler else ()
         self.go_back(cut.tokens, [self.sequence.tokens[cut.tokens], *fillers])
         if cut.cause == LOOP and not cut.filler:
-            self.sequence.add_processor(penalty_after_a_loop())
+            request = self._request
+            classes = request.model.token_classes
+            self.sequence.add_processors(
+                penalties_after_a_loop(request.settings, classes, request.processors)
+            )
 
     def result(self) -> Result:
         """Return the answer as it stands, with its counts, times and doubts."""

@@ -92,13 +92,13 @@ class Request:
     def drafter(self, source: ModelInput) -> Drafter | None:
         return Drafter(source, self.model.token_classes, self.predicted) if self.drafts else None
 
-    def sequence(self, source: ModelInput) -> Sequence:
+    def sequence(self, source: ModelInput, can_rewind: bool = True) -> Sequence:
         """Build an empty sequence for this prompt, with its processors, sampler and mask."""
         settings = self.settings
         classes = self.model.token_classes
         if self.sampler and (clash := were_set(settings, *group(SAMPLING))):
             raise ValueError(f"sampler= replaces {', '.join(clash)}: give one or the other")
-        processors = build_processors(settings, classes, self.processors)
+        processors = build_processors(settings, classes, self.processors, can_rewind)
         end = end_ids(settings, classes)
         if settings.json_schema:
             processors.append(Grammar(settings.json_schema, classes, end))

@@ -90,9 +90,9 @@ class Sequence:
         mask = self.prompt_mask + [token in self._exempt.ids for token in self.tokens]
         resume(self._chain, PenaltyWindow(self.prompt, self.tokens, mask))
 
-    def add_processor(self, processor: LogitProcessor) -> None:
-        """Put a processor before the others, from the next `restore` on."""
-        self._chain = Chain(processor, *self._chain.processors)
+    def add_processors(self, processors: Processors) -> None:
+        """Put processors before the others, from the next `restore` on."""
+        self._chain = Chain(*processors, *self._chain.processors)
 
     @property
     def processors(self) -> list[LogitProcessor]:

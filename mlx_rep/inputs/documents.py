@@ -7,12 +7,13 @@ import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from PIL import Image
 
 from mlx_rep.inputs.annotations import LinkArea
-from mlx_rep.inputs.images import finish, is_pdf, open_image, reading
+from mlx_rep.inputs.images import finish, is_pdf, open_image, page_frames, reading
 from mlx_rep.inputs.outline import Bookmark
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Layer, Pdf, Resolution
@@ -135,15 +136,21 @@ class PagedFile:
         content = self._content
         if isinstance(content, Pdf):
             return content.count
+        return len(self._frames) if len(self._frames) > 1 else None
+
+    @cached_property
+    def _frames(self) -> list[int]:
+        content = self._content
         with reading(self._name):
-            is_paged = self._is_file and content.format in ("TIFF", "HEIF")
-            count = getattr(content, "n_frames", 1) if is_paged else 1
-        return count if count > 1 else None
+            return page_frames(content) if self._is_file and not isinstance(content, Pdf) else [0]
 
     @property
     def primary(self) -> int:
         """The page that it opens at."""
-        return 1 if isinstance(self._content, Pdf) else self._content.tell() + 1
+        content = self._content
+        if isinstance(content, Pdf) or self.count is None:
+            return 1
+        return self._frames.index(content.tell()) + 1
 
     def numbers(self, ranges: PageRanges) -> list[int | None]:
         count = self.count
@@ -159,7 +166,7 @@ class PagedFile:
                     layer = content.layer(number or 1) if with_text else Layer()
                     return Page(self._name, number, picture, *layer, size=content.size(number or 1))
                 if number:
-                    content.seek(number - 1)
+                    content.seek(self._frames[number - 1])
                 picture = finish(content)
                 return Page(self._name, number, picture, size=picture.size)
         except (OSError, ValueError) as error:

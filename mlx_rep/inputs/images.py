@@ -7,17 +7,20 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageSequence, UnidentifiedImageError
 
 from mlx_rep.inputs import jpegs
 from mlx_rep.inputs.sources import Source, describe, open_source
 from mlx_rep.inputs.transparency import flattened
 
 MAX_PIXELS = 178_000_000  # Just under the size at which Pillow refuses a file.
+# Models need a thin strip widened, so its memory grows with the square of its length.
+_LONGEST_STRIP = 20_000
+_ASPECT_OF_A_STRIP = 200
 # Named, so that no file can make Pillow start an outside program, as EPS would.
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF", "JPEG2000", "PPM")
 _TURNS: dict[object, Image.Transpose] = {
@@ -81,6 +84,8 @@ def open_image(file: IO[bytes], most_pixels: int = MAX_PIXELS) -> Image.Image:
         )
     if not (image := _identify(file)):
         raise ValueError("it is not a picture in a known format, or it is damaged")
+    if image.format == "TIFF" and _is_no_page(image):
+        image.seek(page_frames(image)[0])
     check_size(*image.size, most_pixels)
     if image.format in ("JPEG", "MPO"):
         try:
@@ -91,6 +96,24 @@ def open_image(file: IO[bytes], most_pixels: int = MAX_PIXELS) -> Image.Image:
             if not (image := jpegs.completed(file.read(), *shape)):
                 raise
     return image
+
+
+def page_frames(image: Image.Image) -> list[int]:
+    """The frames of a file that are its pages. An animation's are not, nor a TIFF's thumbnails."""
+    frames = list(range(getattr(image, "n_frames", 1) if image.format in ("TIFF", "HEIF") else 1))
+    if image.format != "TIFF":
+        return frames
+    current = image.tell()
+    pages = [n for n, frame in enumerate(ImageSequence.Iterator(image)) if not _is_no_page(frame)]
+    image.seek(current)
+    return pages or frames
+
+
+def _is_no_page(frame: Any) -> bool:
+    """Whether a TIFF's frame says that it is a smaller copy of another, or its mask."""
+    tags = frame.tag_v2
+    is_a_copy_or_mask = tags.get(ExifTags.Base.NewSubfileType, 0) & 0b101
+    return bool(is_a_copy_or_mask) or tags.get(ExifTags.Base.SubfileType) == 2
 
 
 def _identify(file: IO[bytes]) -> Image.Image | None:
@@ -105,6 +128,11 @@ def check_size(width: float, height: float, most_pixels: int = MAX_PIXELS) -> No
     if not 0 < width * height <= most_pixels:
         raise ValueError(
             f"it is {width:.0f} x {height:.0f}, and must have from 1 to {most_pixels:,} pixels"
+        )
+    if max(width, height) > max(_ASPECT_OF_A_STRIP * min(width, height), _LONGEST_STRIP):
+        raise ValueError(
+            f"it is {width:.0f} x {height:.0f}, "
+            f"and so thin a strip may be at most {_LONGEST_STRIP:,} pixels long"
         )
 
 

@@ -12,6 +12,7 @@ from typing import IO, Any, NamedTuple
 import pikepdf
 import pypdfium2 as pdfium
 from PIL import Image
+from pypdfium2 import raw
 
 from mlx_rep.inputs.annotations import (
     LinkArea,
@@ -60,8 +61,14 @@ class Pdf:
         self._file = file
         self._pdf, self._password = _opened(file, passwords)
         with _LOCK:
-            self._pdf.init_forms()  # It gives an appearance to fields that have only a value.
             self.count = len(self._pdf)
+            if _is_only_a_notice(self._pdf):
+                self.close()
+                raise ValueError(
+                    "it is an XFA form, whose pages only Adobe Reader can draw: "
+                    "print it to a PDF there, and read that"
+                )
+            self._pdf.init_forms()  # It gives an appearance to fields that have only a value.
 
     def close(self) -> None:
         with _LOCK:
@@ -69,7 +76,7 @@ class Pdf:
 
     def render(self, number: int, resolution: Resolution) -> Image.Image:
         with self._page(number) as page:
-            scale = resolution.scale(*page.get_size())
+            scale = resolution.scale(*self.size(number)) * self._unit(number)
             check_size(*(points * scale for points in page.get_size()))
             with closing(page.render(scale=scale, may_draw_forms=False)) as bitmap:
                 return finish(bitmap.to_pil())
@@ -77,7 +84,9 @@ class Pdf:
     def size(self, number: int) -> tuple[float, float]:
         """In points, as it is shown."""
         with _LOCK:
-            return self._pdf.get_page_size(number - 1)
+            width, height = self._pdf.get_page_size(number - 1)
+            unit = self._unit(number)
+        return width * unit, height * unit
 
     def layer(self, number: int) -> Layer:
         with self._page(number) as page:
@@ -96,6 +105,14 @@ class Pdf:
             links = [a for a in link_areas(page) if not any(map(a.box.holds, hidden))]
             words = visible_words(glyphs, shares, page.get_size())
             return Layer(text, tuple(words), tuple(links), tuple(self._bookmarks.get(number, ())))
+
+    def _unit(self, number: int) -> float:
+        """The points in one of a page's own units, which PDFium always takes to be 1."""
+        try:
+            unit = float(self._objects.pages[number - 1].get("/UserUnit", 1))
+        except (ValueError, TypeError, IndexError, pikepdf.PdfError):
+            return 1  # PDFium draws some files that are too damaged to be asked.
+        return unit if unit > 0 else 1
 
     @contextmanager
     def _page(self, number: int) -> Iterator[Any]:
@@ -124,6 +141,15 @@ def _seen_glyphs(page: Any, shown_by: Any = None) -> tuple[list[Glyph], list[flo
     for index in struck:
         glyphs[index] = glyphs[index]._replace(styles=glyphs[index].styles | {"struck"})
     return glyphs, shares
+
+
+def _is_only_a_notice(pdf: Any) -> bool:
+    """Whether it is a form in XML, with one page that asks for another viewer."""
+    kind = pdf.get_formtype()
+    if len(pdf) != 1 or kind not in (raw.FORMTYPE_XFA_FULL, raw.FORMTYPE_XFA_FOREGROUND):
+        return False
+    with closing(pdf[0]) as page:
+        return kind == raw.FORMTYPE_XFA_FULL or _text_of(page).lstrip().startswith("Please wait")
 
 
 def _text_of(page: Any) -> str:

@@ -71,12 +71,17 @@ def _at_own_markers(model: Any, processor: Any, message: Message) -> Message:
     """Model cards write prompts with the model's own marker. Each places one image."""
     own = own_marker(processor)
     images = images_in([message])
-    first, *rest = "".join(part for part in message.parts if isinstance(part, str)).split(own)
-    if not images or len(rest) != len(images):
+    text = "".join(part for part in message.parts if isinstance(part, str))
+    if not images or text.count(own) != len(images):
         return message
-    if f"\n{_LABEL}" in _apply(model, processor, [Message("user", [images[0], _LABEL])]):
-        rest = [text.removeprefix("\n") for text in rest]  # The template adds it.
-    parts = [first, *(part for image, text in zip(images, rest) for part in (image, text))]
+    with_image = _apply(model, processor, [Message("user", [images[0], _LABEL])])
+    head = _apply(model, processor, [Message("user", [_LABEL])]).partition(_LABEL)[0]
+    # Some templates put tokens around the marker, and their cards write those too.
+    wrapped = with_image.partition(_LABEL)[0].removeprefix(head).strip()
+    first, *rest = (text.replace(wrapped, own) if own in wrapped else text).split(own)
+    if f"\n{_LABEL}" in with_image:
+        rest = [part.removeprefix("\n") for part in rest]  # The template adds it.
+    parts = [first, *(part for pair in zip(images, rest) for part in pair)]
     return Message(message.role, [part for part in parts if part != ""])
 
 

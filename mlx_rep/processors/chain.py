@@ -11,7 +11,7 @@ from mlx_rep.processors.protocol import LogitProcessor, Processor, is_ours, resu
 from mlx_rep.processors.window import PenaltyWindow
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
 Hook: TypeAlias = Callable[[mx.array, mx.array], mx.array]
 

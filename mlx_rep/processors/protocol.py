@@ -10,7 +10,7 @@ import mlx.core as mx
 from mlx_rep.processors.window import Mask, PenaltyWindow, Tokens
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
 
 @runtime_checkable

@@ -108,7 +108,9 @@ def _with_marks(element: Element) -> Element:
 
 def _in_the_place_of(old: Block, new: Element) -> Element:
     was = old.element
-    evidence = {name: was[name] for name in ("box", "origin", "type_size", "font", "is_boxed")}
+    evidence = {
+        name: getattr(was, name) for name in ("box", "origin", "type_size", "font", "is_boxed")
+    }
     if new.kind == "text" and was.kind in _UNSAID_KINDS:
         return replace(new, kind=was.kind, **evidence)
     if new.kind in HEADING_KINDS and (new.kind, new.level) == (was.kind, was.level):

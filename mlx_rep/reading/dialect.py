@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
+from PIL import Image
+
 from mlx_rep.result.elements import Box, Element
 
 Size: TypeAlias = tuple[int, int]
@@ -65,6 +67,7 @@ class Dialect:
     `recognise` gives the dialect as a model with those traits needs it, or None if they don't show
     it. `turns_asked` reads from an answer how many quarter turns to the left its page needs.
     `crop_prompts` has, by kind of element, the prompts of a model that reads only crops.
+    `resize` sizes a picture as the model's makers do. With a `dpi`, it alone sizes a photo, too.
     """
 
     name: str
@@ -75,7 +78,8 @@ class Dialect:
     markup_sample: str = ""
     recognise: Callable[[Traits], Dialect | None] = lambda _: None
     has_boxes: bool = True
-    picture_side: int | None = None
+    dpi: int | None = None
+    resize: Callable[[Image.Image], Image.Image] = lambda picture: picture
     is_text_first: bool = False
     max_tokens: int | None = None
     steering: Steering | None = None

@@ -12,6 +12,7 @@ from typing import Any
 
 from PIL import Image
 
+from mlx_rep.atomic import replace_file
 from mlx_rep.reading.export.markdown import to_markdown
 from mlx_rep.reading.export.plain_text import to_text
 from mlx_rep.result import Result
@@ -23,7 +24,7 @@ FORMATS = Choice(("md", "json", "txt"))
 # The likelier that true text is missing, the worse.
 _GRAVITY = {
     "length": 6, "unread": 5, "partial": 5, "markup": 5, "loop": 4, "columns": 4, "faint": 4,
-    "text-layer": 3, "unsure": 3, "repeat": 2,
+    "text-layer": 3, "unsure": 3, "changed": 3, "repeat": 2,
 }  # fmt: skip
 
 PagePicture = Callable[[Result], Image.Image | None]
@@ -91,8 +92,7 @@ class Document(Drawable):
         """Write a .md, .json or .txt file, and with `figures` each picture beside it."""
         style = self._style.but(keep_headers=keep_headers, page_marks=page_marks, figures=figures)
         for name, data in files_of(self, Path(path).expanduser(), style).items():
-            name.parent.mkdir(parents=True, exist_ok=True)
-            name.write_bytes(data)
+            replace_file(name, data)
 
 
 def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:

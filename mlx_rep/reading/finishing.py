@@ -19,7 +19,7 @@ def finished(
     """Return the result of a `page` that began as `parsed`, with its boxes turned back."""
     result = replace(decoded.result, passes=decoded.answer.runner.passes)
     elements = list(page.elements)
-    dialect = dialects.dialect_of_answer(result.text, decoded.request.dialect)
+    dialect = dialects.dialect_of_answer(decoded.said, decoded.request.dialect)
     if dialect.steering and _contents(elements) != _contents(parsed.elements):
         # Callers hand DocTags on to other tools, so it is kept in step with the elements.
         text, placed = dialect.steering.write(elements)

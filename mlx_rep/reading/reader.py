@@ -33,7 +33,10 @@ from mlx_rep.result import Result
 
 
 class Reader:
-    """Reads pages with one model, and perhaps a `second`, which sees only crops."""
+    """Reads pages with one model, and perhaps a `second`, which sees only crops.
+
+    `dpi` is the resolution at which the model's makers draw a page, if they have one.
+    """
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class Reader:
         if dialect.crop_prompts and prompt is None:
             message = "this model is made for crops, and reads whole pages badly: try it as the "
             warnings.warn(message + "--second-model of one that finds the layout", stacklevel=2)
+        self.dpi = None if keeps_size else dialect.dpi
         self._checks = options.check_page
         self._layer = options.layer_mode(request.settings)
         first = ReadRequest(request, dialect, prompt, keeps_size, bool(options.dialect))
@@ -108,7 +112,7 @@ class Reader:
 
 
 def _parsed(decoded: Decoded) -> PageReading:
-    text = decoded.result.text
+    text = decoded.said
     view = decoded.answer.view
     elements = dialects.parse(text, view.dialect, view.size)
     return PageReading(tuple(elements), answer=text, scores=decoded.answer.scores())

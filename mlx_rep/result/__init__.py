@@ -7,18 +7,17 @@ from typing import Any
 
 from mlx_rep.result.display import Drawable
 from mlx_rep.result.elements import Element
-from mlx_rep.result.plain import Plain
 from mlx_rep.result.trace import Trace
 
 
 @dataclass(frozen=True)
-class Doubt(Plain):
+class Doubt:
     """Something about an answer that couldn't be settled, and that a person should look at.
 
-    `kind` is "loop", "repeat", "length" or "field", and from `read` also "unread", "partial",
-    "columns", "unsure", "faint", "dropped", "text-layer" or "markup". `text[start:end]` is the
-    place. `box`, where it is known, is the left, top, right and bottom on the page as it was given,
-    in fractions of its width and height.
+    `kind` is "loop", "repeat", "length", "field" or "changed", and from `read` also "unread",
+    "partial", "columns", "unsure", "faint", "dropped", "text-layer" or "markup". `text[start:end]`
+    is the place. `box`, where it is known, is the left, top, right and bottom on the page as it was
+    given, in fractions of its width and height.
     """
 
     kind: str
@@ -66,7 +65,8 @@ class Result(Drawable):
             "prompt_tps": self.prompt_tps,
             "generation_tps": self.generation_tps,
         }
-        fields["doubts"] = [dict(doubt) for doubt in self.doubts]
+        fields["doubts"] = [asdict(doubt) for doubt in self.doubts]
+        fields["elements"] = self.elements and [asdict(element) for element in self.elements]
         if self.trace:
             parts = {name: getattr(self.trace, name) for name in ("prompt", "tokens", "discards")}
             fields["trace"] = {name: list(map(asdict, part)) for name, part in parts.items()}

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 
 import regex
 
-from mlx_rep.result.plain import Plain
-
 HEADING_KINDS = ("title", "section_header")
 MARGINAL_KINDS = ("page_header", "page_footer")
 # Inline maths in an element's text. By the spaces and digits around them, prices are not maths.
@@ -92,8 +90,15 @@ class Span(NamedTuple):
     end: int
 
 
+class _JsonObject(dict[str, Any]):
+    """docs/api.md promises that `json` can write a page's parts, and it writes only dicts so."""
+
+    def __post_init__(self) -> None:
+        self.update(vars(self))
+
+
 @dataclass(frozen=True)
-class Cell(Plain):
+class Cell(_JsonObject):
     """A table's cell. `row` and `column` count from 0, and name its top left corner."""
 
     text: str
@@ -106,7 +111,7 @@ class Cell(Plain):
 
 
 @dataclass(frozen=True)
-class Link(Plain):
+class Link(_JsonObject):
     """Words of an element's text that lead to `url`."""
 
     text: str
@@ -114,7 +119,7 @@ class Link(Plain):
 
 
 @dataclass(frozen=True)
-class Element(Plain):
+class Element(_JsonObject):
     """A paragraph, heading, list item, table or other part of a page.
 
     `kind` is one of Docling's labels. `text` is plain, with LaTeX between dollar signs for maths.

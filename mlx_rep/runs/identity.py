@@ -13,7 +13,7 @@ from PIL import Image
 
 from mlx_rep.inputs.prompts import Prompt
 from mlx_rep.models.origin import Origin
-from mlx_rep.settings import FIELDS, SPEED, Settings, group, were_set
+from mlx_rep.settings import FIELDS, SPEED, Settings, asks_for_a_penalty, group, were_set
 
 Identity: TypeAlias = dict[str, Any]
 
@@ -28,6 +28,7 @@ def identify(
     if more.get("task") == "read" and not were_set(settings, "max_tokens"):
         values["max_tokens"] = None
     model = asdict(origin) | {"adapter_path": _located(origin.adapter_path)}
+    more["penalizes_from_the_start"] = asks_for_a_penalty(settings)
     run = {"model": _located(model.pop("name")), **model, "prompt": prompt, "dpi": dpi, **more}
     return json.loads(json.dumps(run | {"settings": values}, default=_described))
 
@@ -50,7 +51,8 @@ def _as_before_it_existed(ours: Identity) -> Identity:
         defaults["loop_horizon"] = 0  # The caption preset sets both.
     if ours.get("text_layer") == "off":
         defaults["text_layer"] = "check"
-    return defaults | {"schema_in_prompt": False, "dialect": None, "second_model": None}
+    del defaults["schema_in_prompt"]  # A run from before it may go on either way.
+    return defaults | {"dialect": None, "second_model": None}
 
 
 def _values(settings: Settings) -> Identity:

@@ -5,18 +5,16 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mlx_rep.atomic import replace_file
 from mlx_rep.result import Result
 from mlx_rep.runs.completeness import Completeness, is_less
 from mlx_rep.runs.same_file import folded, is_same_file
-
-_SAME_WORDS = 0.8  # The share of an old file's words that shows a new one to be of its source.
 
 
 class Reading(NamedTuple):
@@ -76,21 +74,18 @@ class OwnFiles:
         for path in changed:
             self.check(path, reading, [page.page for page in reading.pages])
             if not self._overwrite and path.exists():
-                self._check_is_as_whole(path, files[path], reading)
+                self._check_is_as_whole(path, reading)
         for path, data in files.items():
             if path in changed or self.is_ours(path):
                 self._note(path, data, reading)
             if path in changed:
                 replace_file(path, data)
 
-    def _check_is_as_whole(self, path: Path, data: bytes, reading: Reading) -> None:
+    def _check_is_as_whole(self, path: Path, reading: Reading) -> None:
         """Raise FileExistsError if the file has more of any page than this reading."""
         facts = self._facts(path)
         if not facts:
-            old, new = (set(re.findall(rb"\w+", text)) for text in (path.read_bytes(), data))
-            if len(old & new) < _SAME_WORDS * len(old):
-                raise _refusal(path, "has text that this reading lacks")
-            return
+            raise _refusal(path, "differs from this reading, and its source was not noted")
         pages = {page.page or 1: page for page in reading.pages}
         has_changed = facts["sha256"] != reading.sha256
         has_failed = any(page.error for page in reading.pages)
@@ -128,14 +123,6 @@ class OwnFiles:
             known.append(facts)
             with self._register.open("a") as register:
                 register.write(f"\n{digest} {json.dumps(facts)}\n")
-
-
-def replace_file(path: Path, data: bytes) -> None:
-    """Write a file in one step, so that a crash leaves the old one or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{_digest(path.name, data)}.new")
-    draft.write_bytes(data)
-    draft.replace(path)
 
 
 def distinct_names(wanted: Mapping[str, Path], suffix: str, files: OwnFiles) -> dict[str, Path]:

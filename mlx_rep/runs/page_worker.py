@@ -27,6 +27,8 @@ from mlx_rep.result import Result
 from mlx_rep.runs.identity import Identity, identify
 from mlx_rep.settings import Settings
 
+_LARGEST_PHOTO = 4096  # Pixels along, for a model whose dialect sizes pictures itself.
+
 
 @dataclass(frozen=True)
 class RunConfig:
@@ -80,6 +82,8 @@ class PageWorker:
                 self._request, config.prompt, config.reading, other, self._keeps_size
             )
             self._reader.try_prompt()
+            if self._reader.dpi:
+                self.resolution = Resolution(self._reader.dpi, _LARGEST_PHOTO)
         else:
             ask(self._request, config.prompt or "", Image.new("RGB", (512, 32)))
 

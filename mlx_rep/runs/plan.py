@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from mlx_rep.inputs.documents import PageRanges
@@ -68,6 +68,9 @@ class Plan:
             return
         if not now.error and not self._redo:
             ledger.forget_other_versions(source, now.sha256)
+            if has_changed:
+                self._keep_corrections(filter(None, earlier), now)
+            has_changed = False
         if now.page_count and not has_changed:
             ledger.give_a_number(source, now.primary)
         failure = ledger.get(source, None) if now.page_count else None
@@ -101,8 +104,17 @@ class Plan:
             return [Job(source, None, now.sha256, f"cannot read {source}: {error}")]
         if len(pages) < (now.page_count or 1):
             self.partial.add(source)
-        file = {"pages": now.page_count, "stamp": now.stamp} if now.stamp else None
-        return [Job(source, page, now.sha256, now.error, file) for page in pages]
+        return [Job(source, page, now.sha256, now.error, _file_of(now)) for page in pages]
+
+    def _keep_corrections(self, earlier: Iterable[Record], now: Survey) -> None:
+        """Carry what a person wrote over to the file's new content, and tell them."""
+        for record in filter(records.was_corrected, earlier):
+            self._ledger.add(records.for_new_content(record, now.sha256, _file_of(now)))
+            warnings.warn(
+                f"{record['source']} has changed since you corrected it. Your text is kept: "
+                "accept it, or name the file in a redo to have it read again",
+                stacklevel=2,
+            )
 
     def _add_to_do(self, job: Job) -> None:
         self.to_do.append((len(self.pages), job))
@@ -119,9 +131,13 @@ class Plan:
         if not record:
             return False
         is_named = record["source"] in self._redo.sources
+        if records.was_corrected(record):
+            return is_named
         if not is_named and not (self._redo.doubtful and records.is_doubtful(record)):
             return False
-        was_corrected = record.get("review") == "corrected"
-        return (
-            bool(record["error"]) or was_corrected or not records.was_redone(record, self._identity)
-        )
+        return bool(record["error"]) or not records.was_redone(record, self._identity)
+
+
+def _file_of(now: Survey) -> dict[str, Any] | None:
+    """Return what a line keeps of its file."""
+    return {"pages": now.page_count, "stamp": now.stamp} if now.stamp else None

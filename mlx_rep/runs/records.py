@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
 from mlx_rep.inputs.text_files import decode
@@ -32,7 +32,7 @@ def make(result: Result, sha256: str | None, run: Identity, file: Record | None 
     return {
         "format": FORMAT,
         **{name: getattr(result, name) for name in _FROM_RESULT},
-        "doubts": [dict(doubt) for doubt in result.doubts],
+        "doubts": [asdict(doubt) for doubt in result.doubts],
         **_of_a_reading(result),
         "sha256": sha256,
         **({"file": file} if file else {}),
@@ -44,8 +44,8 @@ def _of_a_reading(result: Result) -> Record:
     """Return the keys that only `read` gives. Elements leave out their default fields."""
     if result.elements is None:
         return {}
-    blank = Element("")
-    elements = [{k: v for k, v in e.items() if v != blank[k]} for e in result.elements]
+    blank = asdict(Element(""))
+    elements = [{k: v for k, v in asdict(e).items() if v != blank[k]} for e in result.elements]
     for element in (element for element in elements if "cells" in element):
         cells = element["cells"]
         element["cells"] = [{k: v for k, v in c.items() if v != ()} for c in cells]
@@ -85,12 +85,18 @@ def first_run(record: Record) -> Identity:
 
 def is_doubtful(record: Record) -> bool:
     """Whether a line has an error or a doubt that no person has looked at."""
-    return "review" not in record and bool(record["error"] or _doubts(record))
+    return bool(open_doubts(record) or (record["error"] and "review" not in record))
 
 
 def open_doubts(record: Record) -> list[Doubt]:
-    """Return a line's doubts, or none if a person has looked at it."""
+    """Return a line's doubts, or none if a person has looked at it since its file changed."""
+    if record.get("has_changed"):
+        return [Doubt("changed", "the file has changed since this text was corrected", 0, 0)]
     return [] if "review" in record else _doubts(record)
+
+
+def was_corrected(record: Record) -> bool:
+    return record.get("review") == "corrected"
 
 
 def is_of_a_reading(record: Record) -> bool:
@@ -135,6 +141,12 @@ def for_a_copy(twin: Record, source: str, file: Record | None) -> Record:
     """Return the line for a file that has the very same bytes as its twin's."""
     line = {name: value for name, value in twin.items() if name not in ("other_answers", "file")}
     return line | {"source": source} | ({"file": file} if file else {})
+
+
+def for_new_content(record: Record, sha256: str | None, file: Record | None) -> Record:
+    """Return a corrected line, for its file as it has become."""
+    line = {name: value for name, value in record.items() if name != "file"}
+    return line | {"sha256": sha256, "has_changed": True} | ({"file": file} if file else {})
 
 
 def _answer_of(record: Record) -> Record:

@@ -9,11 +9,12 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from io import FileIO
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from mlx_rep.atomic import replacing
 from mlx_rep.runs import records
 from mlx_rep.runs.identity import Identity, difference
 from mlx_rep.runs.ledger import Ledger, as_line
@@ -158,19 +159,14 @@ class ResultsFile:
         return records.parse(self._file.read())
 
     def _rewrite(self) -> None:
-        draft = self._path.with_name(f".{self._path.name}.new")
-        with self._writing():
-            file = self._lock(draft)
-            try:
-                file.truncate(0)
+        """Put the ledger in the file's place. The draft is locked first, so no run can slip in."""
+        with self._writing(), ExitStack() as on_error:
+            with replacing(self._path) as draft:
+                file = on_error.enter_context(FileIO(os.dup(draft.fileno()), "a+"))
+                self._lock_if_possible(file)
                 _append(file, self.ledger.lines())
-                draft.chmod(os.fstat(self._file.fileno()).st_mode)
                 stamp = _stamp(os.fstat(file.fileno()))
-                draft.replace(self._path)
-            except OSError:
-                file.close()
-                draft.unlink()
-                raise
+            on_error.pop_all()
         self._file.close()
         self._file = file
         self._stamp = stamp

@@ -19,7 +19,8 @@ from mlx_rep.runs.records import Record
 
 def accepted(record: Record) -> Record:
     """Return the line marked as looked at."""
-    return record | {"review": record.get("review", "accepted")}
+    line = {name: value for name, value in record.items() if name != "has_changed"}
+    return line | {"review": record.get("review", "accepted")}
 
 
 def corrected(record: Record, text: str) -> Record:

@@ -27,7 +27,6 @@ from mlx_rep.runs.results_file import ResultsFile
 from mlx_rep.runs.same_file import earlier_paths
 from mlx_rep.runs.skipped import Skipped
 from mlx_rep.runs.survey import files_in, survey
-from mlx_rep.settings import were_set
 
 
 class Outcome(NamedTuple):
@@ -66,7 +65,7 @@ class Run:
         with self._closed_on_error():
             self.sources = self._as_the_results_spell(given)
             self._redo = self._chosen(names) if names else None
-            self.config = self._as_it_was_begun(config)
+            self.config = config
             self._identity = self.config.identity(origin)
             self.plan = Plan(self._ledger, self._identity, config.ranges, self._redo)
             self._require_same_run()
@@ -153,17 +152,6 @@ class Run:
         files = [name for name in names if name != DOUBTFUL and self.is_leading]
         known = [source for source in self.sources if self._ledger.first(source)]
         return Redo(DOUBTFUL in names, named(known, files))
-
-    def _as_it_was_begun(self, config: RunConfig) -> RunConfig:
-        """Return the config, with no schema in the prompt if the run was begun with none."""
-        runs = self._file.runs if self._file and not self._redo else []
-        lacks_it = any(
-            run["settings"].get("json_schema") and not run["settings"].get("schema_in_prompt")
-            for run in runs
-        )
-        if self._ranks.exchange(lacks_it)[0] and not were_set(config.settings, "schema_in_prompt"):
-            return replace(config, settings=config.settings.replace(schema_in_prompt=False))
-        return config
 
     def _require_same_run(self) -> None:
         if self._file and not self._redo:

@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from mlx_rep.atomic import replace_file
 from mlx_rep.inputs.documents import BUNDLES, natural
-from mlx_rep.runs.own_files import replace_file
 
 _RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"}
 _SIDECARS = {".txt", ".json", ".xmp", ".md", ".caption"}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 import uuid
+from dataclasses import asdict
 from typing import Any
 
 from mlx_rep.result import Result
@@ -54,7 +55,8 @@ def _ending(result: Result, warnings: list[str]) -> dict[str, Any]:
     Clients know no third reason, so a loop that had to be cut is "length".
     """
     reason = "stop" if result.finish_reason == "stop" else "length"
-    return {"finish_reason": reason, "doubts": result.doubts, "warnings": warnings}
+    doubts = [asdict(doubt) for doubt in result.doubts]
+    return {"finish_reason": reason, "doubts": doubts, "warnings": warnings}
 
 
 def _usage(result: Result) -> dict[str, int]:

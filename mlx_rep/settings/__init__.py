@@ -95,7 +95,10 @@ class Settings:
     )
 
     repetition_penalty: float = _field(
-        PENALTIES, 1.1, Number(0, open_low=True), "Scales down tokens in the window; 1 is off."
+        PENALTIES,
+        1.1,
+        Number(0, open_low=True),
+        "Scales down tokens in the window; 1 is off. Unless set, it starts only after a loop.",
     )
     presence_penalty: float = _field(
         PENALTIES, 0.0, Number(), "Subtracted once from each token in the window."
@@ -297,6 +300,11 @@ def set_directly(settings: Settings) -> dict[str, Any]:
 def were_set(settings: Settings, *names: str) -> list[str]:
     """Those of `names` that the user set, directly or by a preset."""
     return [name for name in names if name in vars(settings)["_chosen"]]
+
+
+def asks_for_a_penalty(settings: Settings) -> bool:
+    """Whether the repetition penalty was set, and so acts from the first token."""
+    return bool(were_set(settings, "repetition_penalty", "repetition_context_size"))
 
 
 def active_guards(settings: Settings) -> list[str]:

@@ -15,11 +15,21 @@ class Kind:
         """Return `value` in its normal form, or raise an error that says what is allowed."""
         try:
             return self.convert(value)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{name} must be {self}, but {_json_fault(error)}") from None
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"{name} must be {self}, not {value!r}") from None
 
     def convert(self, value: Any) -> Any:
         raise NotImplementedError
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    """Say where a text stops being JSON, and why. Python before 3.13 names no trailing comma."""
+    before = error.doc[: error.pos].rstrip()
+    if before.endswith(",") and error.doc[error.pos : error.pos + 1] in ("}", "]"):
+        error = json.JSONDecodeError("Illegal trailing comma", error.doc, len(before) - 1)
+    return f"it is not JSON at line {error.lineno}, column {error.colno}: {error.msg}"
 
 
 def _require(condition: object) -> None:

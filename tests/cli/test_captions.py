@@ -118,10 +118,53 @@ def test_a_copy_takes_its_twins_result(cli, scans, tmp_path):
     assert texts["a"] == texts["page1"] == texts["page3"] != texts["page2"]
 
 
-def test_a_run_that_began_without_the_schema_in_its_prompt_goes_on_so(caption, tmp_path):
+def test_a_run_that_began_without_the_schema_in_its_prompt_goes_on(caption, tmp_path):
     caption("--no-schema-in-prompt")
     first, *_ = read(path := tmp_path / "c.jsonl")
     del first["run"]["settings"]["schema_in_prompt"]
     path.write_text(json.dumps(first) + "\n")
-    assert "2 done," in caption()[2] and caption("--schema-in-prompt")[0] == 2
-    assert {line["prompt_tokens"] for line in read(path)} == {first["prompt_tokens"]}
+    assert "2 done," in caption()[2]
+    assert read(path)[0] == first
+
+
+def listed(path, name):
+    return etree.parse(path).xpath(f"//*[local-name()='{name}']//rdf:li/text()", namespaces=SPACES)
+
+
+def test_a_cleared_field_leaves_the_xmp_and_a_persons_own_stays(cli, captions, scans):
+    (sidecar := scans / "page1.xmp").write_text(RATED)
+    cli("export", captions, "--sidecar", "xmp")
+    sidecar.write_bytes(sidecar.read_bytes().replace(b">=Boats<", b">Mine<"))
+    cleared = "--set", "title=", "--set", "description=", "--set", "keywords=[]"
+    cli("correct", captions, "page1.png", *cleared)
+    assert cli("export", captions, "--sidecar", "xmp")[0] == 0
+    assert (values(sidecar, "description"), values(sidecar, "subject")) == (["Mine"], ["mine"])
+    assert not any(name in sidecar.read_text() for name in (":title", "TagsList", "hierarchical"))
+
+
+def test_keywords_are_in_each_list_that_photo_tools_read(cli, captions, scans):
+    nested = (
+        '<lr:hierarchicalSubject xmlns:lr="http://ns.adobe.com/lightroom/1.0/"><rdf:Bag>'
+        "<rdf:li>Places|Oslo</rdf:li></rdf:Bag></lr:hierarchicalSubject><dc:subject>"
+    )
+    (sidecar := scans / "page1.xmp").write_text(RATED.replace("<dc:subject>", nested))
+    cli("export", captions, "--sidecar", "xmp")
+    cli("correct", captions, "page1.png", "--set", 'keywords=["sea", "24/7"]')
+    cli("export", captions, "--sidecar", "xmp")
+    assert listed(sidecar, "subject") == ["mine", "sea", "24/7"]
+    assert listed(sidecar, "hierarchicalSubject") == ["Places|Oslo", "sea", "24/7"]
+    assert listed(sidecar, "TagsList") == ["sea", "24\u22157", "Places/Oslo"]
+    assert "<digiKam:TagsList" in sidecar.read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\n "type": "object",\n}', "line 2, column 18: Illegal trailing comma"),
+        ('{\n "type": "object"\n "required": []}', "line 3, column 2: Expecting ','"),
+    ],
+)
+def test_a_schema_that_is_not_json_is_refused_with_its_line_and_cause(cli, tmp_path, text, cause):
+    (path := tmp_path / "schema.json").write_text(text)
+    status, _, err = cli("--json-schema", path)
+    assert status == 2 and cause in err

@@ -72,7 +72,7 @@ def test_bad_input_gets_one_line_before_any_model_loads(cli, flags, cause):
 
 def test_help_is_grouped_shows_defaults_and_imports_nothing_heavy():
     done = subprocess.run(
-        [sys.executable, "-Ximporttime", *COMMAND[1:], "--help"], capture_output=True, text=True
+        [sys.executable, "-Ximporttime", *COMMAND[1:], "--help-all"], capture_output=True, text=True
     )
     assert "\nsampling:\n" in done.stdout and "(default: 2048)" in " ".join(done.stdout.split())
     assert "mlx_vlm" not in done.stderr and "transformers" not in done.stderr

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pypdfium2
 import pytest
-from PIL import Image, ImageDraw, PngImagePlugin
+from PIL import Image, ImageDraw, PngImagePlugin, TiffImagePlugin
 
 from mlx_rep import load_image
 from mlx_rep.inputs.documents import PageRanges, pages_of
 from mlx_rep.inputs.pdfs import Resolution
+from tests.reading.pdfs import page_of, write
 from tests.tiny import picture
 
 
@@ -144,3 +145,48 @@ def test_a_white_card_with_clear_corners_stays_on_white():
     pen.rounded_rectangle((0, 0, 399, 299), 30, "white")
     pen.text((50, 50), "Card", "black")
     assert load_image(card).getpixel((0, 0)) == (255, 255, 255)
+
+
+def tiff(*frames):
+    """Each frame is a width and its `NewSubfileType`."""
+    file = io.BytesIO()
+    with TiffImagePlugin.AppendingTiffWriter(file) as writer:
+        for width, kind in frames:
+            picture(size=(width, 30)).save(writer, "TIFF", tiffinfo={254: kind})
+            writer.newFrame()
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("frames", "wanted"),
+    [
+        ([(80, 0), (8, 1)], [(None, 80)]),
+        ([(8, 1), (80, 0)], [(None, 80)]),
+        ([(80, 2), (8, 3), (90, 2), (9, 1), (90, 4)], [(1, 80), (2, 90)]),
+        ([(8, 1)], [(None, 8)]),
+    ],
+)
+def test_a_tiffs_thumbnail_is_no_page(frames, wanted):
+    assert [(page.number, page.picture.width) for page in pages(tiff(*frames))] == wanted
+    assert load_image(tiff(*frames)).width == wanted[0][1]
+
+
+def test_a_pages_own_unit_counts():
+    (page,) = pages(pdf(page="/UserUnit 3"), dpi=72)
+    assert (page.size, page.picture.size) == ((600, 300), (600, 300))
+
+
+@pytest.mark.parametrize(
+    ("needs", "text", "is_refused"),
+    [("true", "Bitte warten", True), ("false", "Please wait...", True), ("false", "Name", False)],
+)
+def test_an_xfa_forms_notice_is_not_read_as_the_form(needs, text, is_refused):
+    catalog = f"/NeedsRendering {needs}/AcroForm<</Fields[]/XFA[(template) 4 0 R]>>"
+    (page,) = pages(page_of(write(100, text), catalog=catalog))
+    assert ("XFA form" in (page.error or "")) == is_refused == (page.picture is None)
+
+
+def test_an_endless_strip_is_refused_and_a_long_screenshot_is_not():
+    with pytest.raises(ValueError, match=r"1000000 x 1, .* at most 20,000 pixels long"):
+        load_image(saved(Image.new("1", (1_000_000, 1)), "PNG"))
+    assert load_image(saved(Image.new("1", (200, 30_000)), "PNG")).height == 30_000

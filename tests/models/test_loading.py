@@ -8,7 +8,7 @@ import mlx.nn as nn
 import pytest
 from mlx.utils import tree_flatten
 from mlx_vlm.trainer.peft.utils import get_peft_model
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoTokenizer
 
 import mlx_rep
 from mlx_rep import Settings
@@ -115,3 +115,12 @@ def test_openblas_is_loaded_or_its_absence_is_said_once(first, choice, loaded, w
         text=True,
     )
     assert (done.stdout, done.stderr.count("import mlx_rep before")) == (f"{loaded}\n", warnings)
+
+
+def test_deepseek_ocrs_tokenizer_keeps_its_spaces(folder, tmp_path):
+    """Its files name Llama's tokenizer, though it works on bytes as the tiny model's does."""
+    (tmp_path / "tokenizer.json").write_bytes((folder / "tokenizer.json").read_bytes())
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizerFast"}')
+    (tmp_path / "config.json").write_text('{"model_type": "deepseekocr"}')
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path)
+    assert tokenizer.decode(tokenizer.encode("the tide is high")) == "the tide is high"

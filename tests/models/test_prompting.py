@@ -97,3 +97,14 @@ def test_specks_strips_and_huge_photos_work(vlm, size, cap):
         )
         == 1
     )
+
+
+@pytest.mark.parametrize("marker", ["<|img|><|imgpad|><|endofimg|>", "<|imgpad|>", ""])
+def test_a_marker_that_the_template_wraps_stands_once(vlm, marker):
+    whole = "<|img|><|imgpad|><|endofimg|>"
+    processor = copy.copy(vlm.processor)
+    processor.image_token = "<|imgpad|>"
+    processor.chat_template = "<|user|>" + TEMPLATE.replace("<start_of_image>", whole)
+    messages = to_messages(marker + "Read it.", [picture()], Settings())
+    text = render(tiny.family("dots_ocr").model, processor, messages, Settings())
+    assert text == f"<|user|>{whole}Read it."

@@ -15,7 +15,9 @@ from mlx_rep.models import loading
 from mlx_rep.models.model import Model
 from mlx_rep.reading import dialects
 from mlx_rep.reading.decoding import view
+from mlx_rep.reading.decoding.thinking import without_thinking
 from mlx_rep.reading.dialect import Traits
+from mlx_rep.reading.dialects.prompts import makers_prompt
 from tests import tiny
 from tests.reading.pdfs import LINES, page_of, write
 from tests.reading.sheets import FIRST, SECOND, THIRD, sheet
@@ -187,7 +189,7 @@ def test_a_loop_under_changing_boxes_is_found(name):
             "deepseek",
             "<|grounding|>Convert the document to markdown.",
         ),
-        (("unlimited-ocr", "", set()), "deepseek", "<|grounding|>OCR this image."),
+        (("unlimited-ocr", "", set()), "deepseek", "document parsing."),
         (("dots_ocr", "", set()), "dots", BY_NAME["dots"].prompt),
         (("mistral3", "qwen3", set()), "markdown", ""),
         (("paddleocr_vl", "", set()), "markdown", "OCR:"),
@@ -247,7 +249,8 @@ def test_the_makers_way_is_used_a_skipped_line_is_found_and_a_digit_is_put_right
     assert "doubt (" not in run.err
     dialect = BY_NAME[name]
     picture, prompt = run.parts[::-1] if dialect.is_text_first else run.parts
-    assert (prompt, max(picture.size)) == (dialect.prompt, dialect.picture_side or 2048)
+    long_side = {"olmocr": 1288, "chandra": 2150}.get(name, 2048)
+    assert (prompt, max(picture.size)) == (dialect.prompt, long_side)
     assert dialect.max_tokens in (run.limit, None)
 
 
@@ -310,3 +313,53 @@ def test_a_ragged_table_keeps_its_cells_and_gains_none(edge):
     (found,) = dialects.parse(f"{edge}a|b\n{edge}-|-\n{edge}{wide}\n" + f"{edge}d|e\n" * 300)
     assert len(found.cells) == 2 + 300 + 600
     assert len(Document([Result(elements=[found])]).markdown) < 10_000
+
+
+def test_unlimited_ocr_2s_blocks_are_read_however_they_are_cut():
+    text = (
+        "<PAGE><BLOCK>title<LEVEL1>[0, 0, 999, 99]<FORK>Tides\n"
+        "<BLOCK>title<LEVEL3>[0, 100, 999, 199]<FORK>Ebb\n<MERGE>\n"
+        f"<BLOCK>cross_table[0, 200, 999, 999]<FORK>{TABLE}"
+    )
+    title, heading, table = dialects.parse(text)
+    assert (title.kind, title.text, heading.level, heading.text) == ("title", "Tides", 2, "Ebb")
+    assert (len(table.cells), table.box.bottom) == (3, 1)
+    for end in range(text.index("Tides"), text.index("<table")):
+        said = "".join(element.text for element in dialects.parse(text[:end]))
+        assert "TidesEbb".startswith(said)
+    prompt = dialects.dialect_for(Traits("unlimited-ocr", "", frozenset({"<PAGE>"}))).prompt
+    assert prompt == "Multi page parsing."
+
+
+@pytest.mark.parametrize(
+    ("size", "seen"),
+    [((500, 700), (1536, 2150)), ((1700, 2200), (1700, 2200)), ((6144, 4096), (3072, 2048))],
+)
+def test_chandra_gets_pictures_at_its_makers_size(size, seen):
+    assert BY_NAME["chandra"].resize(tiny.picture(size=(8, 8)).resize(size)).size == seen
+
+
+@pytest.mark.parametrize("name", ["markdown", "olmocr", "dots", "chandra"])
+def test_thinking_is_no_part_of_the_page(name, command, tmp_path):
+    (path := tmp_path / "a.pdf").write_bytes(page_of(*(write(top, text) for top, text in LINES)))
+    said = answer(name, lines_as_blocks(*LINES), (1456, 2044))
+    run = command(name, path, f"<think>\nIt looks like a letter.\n</think>\n\n{said}")
+    assert run.out == "\n\n".join(text for _, text in LINES) + "\n" and "doubt (" not in run.err
+
+
+@pytest.mark.parametrize(
+    ("text", "prompt_end", "said"),
+    [
+        ("Hmm.</think>Ebb", "assistant\n<think>\n", "Ebb"),
+        ("<think>Hmm, and", "assistant\n", ""),
+        ("It ends with </think>.", "<think>\n\n</think>\n\n", "It ends with </think>."),
+        ("Write <think>a</think>.", "assistant\n", "Write <think>a</think>."),
+    ],
+)
+def test_only_thinking_that_opens_the_answer_goes(text, prompt_end, said):
+    left = without_thinking(text, prompt_end)
+    assert (left.strip(), len(left)) == (said, len(text))
+
+
+def test_a_makers_prompt_gives_way_to_ours_where_docling_lacks_it():
+    assert makers_prompt("NO_SUCH_PROMPT", "ours") == "ours"

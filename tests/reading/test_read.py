@@ -175,10 +175,10 @@ def test_figures_are_cut_from_the_page_and_linked(reader, tmp_path):
 
 def test_a_result_goes_through_json(reader):
     (page,) = read(reader, PAGE, doctags(ONE, THREE)).pages
-    for fields in (vars(page), page.to_dict()):
-        stored = json.loads(json.dumps(fields))
-        assert stored["doubts"][0]["kind"] == "unread"
-        assert [element_from(element) for element in stored["elements"]] == page.elements
+    stored = json.loads(json.dumps(page.to_dict()))
+    assert stored["doubts"][0]["kind"] == "unread"
+    assert [element_from(element) for element in stored["elements"]] == page.elements
+    assert json.loads(json.dumps(page.elements)) == stored["elements"]
 
 
 def as_table(rows):

@@ -20,6 +20,9 @@ SETTINGS = {
     "stop string": {"stop": "o"},
     "evicting cache": {"max_kv_size": 16},
 }
+# That release penalised from the first token by default, which now takes a setting.
+PENALTY = {"repetition_penalty": 1.1}
+AS_THEN = {name: PENALTY for name, fields in SETTINGS.items() if "preset" not in fields}
 
 
 def summary(result):
@@ -28,12 +31,14 @@ def summary(result):
 
 def answers(vlm):
     asked = {
-        name: summary(vlm.generate("Hi", picture(), max_tokens=24, **fields))
+        name: summary(
+            vlm.generate("Hi", picture(), max_tokens=24, **AS_THEN.get(name, {}), **fields)
+        )
         for name, fields in SETTINGS.items()
     }
     asked["streamed"] = [c.text for c in vlm.stream("Hi", picture(), max_tokens=12, on_loop="off")]
 
-    chat = vlm.chat(max_tokens=8, temperature=0.7, seed=0)
+    chat = vlm.chat(max_tokens=8, temperature=0.7, seed=0, **PENALTY)
     asked["chat"] = [summary(chat.send(turn)) for turn in (["One", picture(1)], "Two", "Three")]
 
     trace = vlm.generate("Hi", picture(), max_tokens=6, trace=True, ban_strings="a").trace

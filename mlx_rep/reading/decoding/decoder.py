@@ -33,6 +33,11 @@ class Decoded:
     answer: ScoredAnswer
     result: Result
 
+    @property
+    def said(self) -> str:
+        """The answer, with any thinking blanked out."""
+        return self.answer.view.said(self.result.text)
+
 
 @dataclass(frozen=True)
 class _Start:
@@ -113,7 +118,7 @@ class Decoder:
 
         A fine-tuned model shows its dialect only by answering. It then gets its makers' way.
         """
-        found = self._dialect_of(decoded.result.text, decoded.request.dialect)
+        found = self._dialect_of(decoded.said, decoded.request.dialect)
         is_open = not decoded.request.names_dialect and decoded.request.prompt is None
         if not is_open or decoded.request.dialect.name != "markdown" or found.name == "markdown":
             return None
@@ -127,7 +132,7 @@ class Decoder:
         """Read it again if the model says that it is turned, or is clearly surer upside down."""
         request = decoded.request
         source = decoded.source
-        if turns := request.dialect.turns_asked(decoded.result.text):
+        if turns := request.dialect.turns_asked(decoded.said):
             return (yield from self._read(request, _start(request, source.turned(turns))))
         confidence = decoded.answer.confidence
         if not may_be_upside_down(source, confidence):

@@ -8,16 +8,17 @@ from functools import cached_property
 from PIL import Image
 
 from mlx_rep.engine.request import Request
-from mlx_rep.inputs.images import shrink
 from mlx_rep.inputs.prompts import MARKER, Message, Prompt, to_messages
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.models.sizing import size_seen
 from mlx_rep.models.token_classes import text_setting
+from mlx_rep.reading.decoding.thinking import without_thinking
 from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.settings import Settings, were_set
 
 _WITHOUT_A_KNOWN_CONTEXT = 8192  # Tokens.
+_PROMPT_END = 20  # Tokens, which hold any mark that opens thinking.
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class ReadRequest:
 
     def messages(self, picture: Image.Image) -> list[Message]:
         settings = self.base.settings
-        if self.dialect.picture_side and not self.keeps_size:
-            picture = shrink(picture, self.dialect.picture_side)
+        if not self.keeps_size:
+            picture = self.dialect.resize(picture)
         prompt = self.dialect.prompt if self.prompt is None else self.prompt
         is_placed = not isinstance(prompt, str) or MARKER in prompt
         if self.dialect.is_text_first and not (is_placed or were_set(settings, "image_position")):
@@ -55,6 +56,12 @@ class View:
         self.request = replace(request.base, settings=settings)
         self.runner: Runner = self.request.runner(self.input)
         self._picture_size = picture.size
+
+    def said(self, answer: str) -> str:
+        """Return an answer about this view, with any thinking blanked out."""
+        vocabulary = self.request.model.token_classes.vocabulary
+        end = b"".join(vocabulary[token] for token in self.input.tokens[-_PROMPT_END:])
+        return without_thinking(answer, end.decode(errors="replace"))
 
     @cached_property
     def size(self) -> Size:

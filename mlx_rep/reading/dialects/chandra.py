@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import math
 import re
 
-from docling.datamodel.vlm_prompts import CHANDRA_OCR_LAYOUT_PROMPT
+from PIL import Image
 
 from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import html
+from mlx_rep.reading.dialects.prompts import makers_prompt
 from mlx_rep.result.elements import Box, Element
 
 _GRID = 1000
+_SHORT_SIDE = 1536
+_MOST_PIXELS = 3072 * 2048
 _KINDS = {
     "caption": "caption", "footnote": "footnote", "equation-block": "formula",
     "list-group": "list_item", "page-header": "page_header", "page-footer": "page_footer",
     "section-header": "section_header", "table": "table", "code-block": "code",
     "image": "picture", "figure": "picture", "diagram": "picture",
 }  # fmt: skip
+_PROMPT = (
+    "Transcribe this page as HTML, with one div for each layout block, in reading order. A div's "
+    f"data-bbox attribute has its box as x0 y0 x1 y1, from 0 to {_GRID}, and its data-label is one "
+    f"of Text, {', '.join(map(str.title, _KINDS))}. Put LaTeX for maths in <math> tags."
+)
 _BLOCK = re.compile(r"<div\s+data-(?:bbox|label)[^<>]*>?")
 _LABEL = re.compile(r"""data-label=["']([^"']*)""")
 _BOX = re.compile(
@@ -46,13 +55,23 @@ def _contents(markup: str) -> list[Element]:
     return html.parse(html.without_cut_tag(_WRAPPING.sub("", markup)))
 
 
+def _resize(picture: Image.Image) -> Image.Image:
+    """Enlarge a picture to the model's short side, as far as its limit of pixels allows."""
+    enlarged = max(_SHORT_SIDE / min(picture.size), 1)
+    scale = min(enlarged, math.sqrt(_MOST_PIXELS / math.prod(picture.size)))
+    width, height = (round(side * scale) for side in picture.size)
+    return picture.resize((width, height), Image.Resampling.LANCZOS)
+
+
 # It is a fine-tuned Qwen, and only its answers show it.
 DIALECT: Dialect = Dialect(
     name="chandra",
-    prompt=CHANDRA_OCR_LAYOUT_PROMPT,
+    prompt=makers_prompt("CHANDRA_OCR_LAYOUT_PROMPT", _PROMPT),
     parse=parse,
     signature=re.compile(rf"{FENCE}<div\s+data-(?:bbox|label)"),
     markup=html.TAG,
     markup_sample='<div data-bbox="1" data-label="Text"><p></p></div><li></li><tr><td></td></tr>',
+    dpi=192,
+    resize=_resize,
     max_tokens=12384,
 )

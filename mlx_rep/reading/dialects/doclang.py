@@ -178,7 +178,7 @@ def _finished(block: _Block, end: int) -> Element:
     element = replace(block.element, box=box, end=end)
     if block.cells or element.kind == "table":
         tagged = [("nl", block.text), *((name, text) for name, text in block.cells)]
-        return table(otsl.cells_of(tagged), **element)
+        return table(otsl.cells_of(tagged), **vars(element))
     if element.kind in ("code", "formula"):
         text = MARK.sub("", block.text).strip()
         return replace(element, text=text if element.kind == "code" else collapsed(text))

@@ -109,7 +109,7 @@ def _elements(opening: re.Match[str], body: str, end: int) -> Iterator[Element]:
         body = _NOTE.sub("", body)
     body = _LOCATION.sub("", body)
     if kind == "table":
-        element = table(otsl.parse(body), **element)
+        element = table(otsl.parse(body), **vars(element))
     elif kind == "picture":
         named = _CLASS.match(body)
         words = collapsed(_TAG.sub(" ", _CLASS.sub(" ", body)))

@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 import re
 
-from docling.datamodel.vlm_prompts import DOTS_LAYOUT_PROMPT
-
 from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import html, markdown
+from mlx_rep.reading.dialects.prompts import makers_prompt
 from mlx_rep.result.elements import Box, Element
 
 _KINDS = {
@@ -16,6 +15,13 @@ _KINDS = {
     "page-footer": "page_footer", "page-header": "page_header", "picture": "picture",
     "section-header": "section_header", "table": "table", "title": "title",
 }  # fmt: skip
+_PROMPT = (
+    "List this page's layout elements as JSON, in reading order. Each has a bbox, as "
+    "[x1, y1, x2, y2], a category, which is one of Text, "
+    f"{', '.join(map(str.capitalize, _KINDS))}, "
+    "and its text as printed: HTML for a table, LaTeX for a formula, none for a picture, and "
+    "Markdown for the rest."
+)
 _KEY = r'"(?:bbox|category|text)"\s*:'
 _BLOCK = re.compile(rf'\{{\s*(?={_KEY}|(?:"[a-z]*"?)?\Z)')
 _BOX = re.compile(r'"bbox"\s*:\s*\[\s*' + r"\s*,\s*".join([r"(-?\d+(?:\.\d+)?)"] * 4) + r"\s*\]")
@@ -61,7 +67,7 @@ def _contents(text: str, kind: str) -> list[Element]:
 
 DIALECT: Dialect = Dialect(
     name="dots",
-    prompt=DOTS_LAYOUT_PROMPT,
+    prompt=makers_prompt("DOTS_LAYOUT_PROMPT", _PROMPT),
     parse=parse,
     signature=re.compile(rf'{FENCE}\[?\s*\{{\s*"(?:bbox|category)"|\A\[(?:\{{(?:"[a-z]*)?)?\Z'),
     markup=re.compile(rf'{_BOX.pattern}|{_CATEGORY.pattern}|"text"\s*:|{html.TAG.pattern}'),

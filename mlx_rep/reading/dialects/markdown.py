@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import regex
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import paragraph
 
+from mlx_rep.inputs.images import shrink
 from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.reading.dialects import html, otsl
 from mlx_rep.result.elements import MATHS, Element, table
@@ -115,7 +117,7 @@ def _recognise(traits: Traits) -> Dialect:
         return replace(DIALECT, prompt=prompts["text"], crop_prompts=prompts)
     is_qwen_under_pixtral = (traits.model_type, traits.text_model_type) == ("mistral3", "qwen3")
     if is_qwen_under_pixtral or traits.model_type.startswith("lighton"):  # LightOnOCR
-        return replace(DIALECT, prompt="", picture_side=1540, max_tokens=4096)
+        return replace(DIALECT, prompt="", resize=partial(shrink, longest=1540), max_tokens=4096)
     return DIALECT
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import yaml
 
+from mlx_rep.inputs.images import shrink
 from mlx_rep.reading.dialect import FENCE, Dialect, Size
 from mlx_rep.reading.dialects import html, markdown
 from mlx_rep.result.elements import Element
@@ -51,7 +53,7 @@ DIALECT: Dialect = replace(
     parse=parse,
     signature=re.compile(rf"{FENCE}(?:---\s*)?(?:{_KEY}):|\A-{{1,3}}\s*(?:p[a-z_]*)?\Z"),
     recognise=lambda _: None,  # It is a fine-tuned Qwen, and only its answers show it.
-    picture_side=1288,
+    resize=partial(shrink, longest=1288),
     is_text_first=True,
     max_tokens=8000,
     turns_asked=_turns_asked,

@@ -25,7 +25,7 @@ def merged_table(old: Element, words: list[Word], rewriter: Rewriter) -> Element
     """Return the table that stands, with the verdict in each of its cells."""
     source = rewriter.source
     box = around(words)
-    fields = old | {"origin": "text-layer", "box": old.box if _fits(old.box, box) else box}
+    fields = vars(old) | {"origin": "text-layer", "box": old.box if _fits(old.box, box) else box}
     places = CellPlaces(old.cells, words, source) if old.cells else None
     if places and places.bear_out_the_table():
         cells = [

@@ -44,7 +44,7 @@ def drop_repeated_rows(page: PageReading, source: PageSource) -> PageReading:
         if copies and len(kept) <= _rows_with_ink(element, source):
             cells = [replace(cell, row=number) for number, row in enumerate(kept) for cell in row]
             cells = [replace(c, row_span=min(c.row_span, len(kept) - c.row)) for c in cells]
-            elements[index] = table(cells, **element)
+            elements[index] = table(cells, **vars(element))
             dropped = " ".join(cell.text for number in sorted(copies) for cell in rows[number])
             page = page.with_notes(Note(Event.DROPPED_ROWS, element, dropped))
     return page.with_elements(elements)

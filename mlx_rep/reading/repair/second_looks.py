@@ -105,7 +105,7 @@ class SecondLooks:
         result = answer.result()
         if result.finish_reason != "stop" or result.rewinds:
             return Look()
-        found = dialects.parse(result.text, view.dialect, view.size)
+        found = dialects.parse(view.said(result.text), view.dialect, view.size)
         elements = [_on_the_page(element, place, box) for element in found if element.text.strip()]
         return Look(tuple(elements), answer.confidence, repeats=bool(result.doubts))
 

@@ -121,7 +121,7 @@ def _one_table(upper: Element, lower: Element) -> Element:
     rows, _ = table_size(upper.cells)
     cells = [replace(cell, row=cell.row + rows, is_header=False) for cell in lower.cells]
     box = Box.around(filter(None, (upper.box, lower.box)))
-    return table([*upper.cells, *cells], **{**upper, "box": box})
+    return table([*upper.cells, *cells], **vars(upper) | {"box": box})
 
 
 def _letters(elements: Sequence[Element]) -> int:

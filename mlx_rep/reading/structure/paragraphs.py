@@ -43,7 +43,7 @@ class Spelling:
     def settled(self, element: Element) -> Element:
         """With each broken word as the document has it elsewhere, if it has it just one way."""
         if any(span.kind == "broken" for cell in element.cells for span in cell.styles):
-            return table(map(self._settled, element.cells), **element)
+            return table(map(self._settled, element.cells), **vars(element))
         return self._settled(element)
 
     def _settled(self, item: Styled) -> Styled:

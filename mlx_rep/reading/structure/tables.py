@@ -106,4 +106,4 @@ def _join(first: Block, rest: list[Block]) -> None:
         rows += table_size(block.element.cells)[0] - skipped
         links += block.element.links
         first.parts.append(Part(block.page, block.element))
-    first.element = table(cells, **first.element | {"links": tuple(links)})
+    first.element = table(cells, **vars(first.element) | {"links": tuple(links)})

@@ -9,13 +9,14 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from mlx_rep.atomic import replace_file
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.reading.export.markdown import failure_note, to_markdown
 from mlx_rep.result import Result
 from mlx_rep.runs import records
 from mlx_rep.runs.export import xmp
 from mlx_rep.runs.ledger import Ledger
-from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names, replace_file
+from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.survey import survey
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
 import warnings
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 from mlx_rep.runs import records
@@ -16,22 +17,22 @@ _COLUMNS = ("source", "page", "text", "finish_reason", "doubts", "error")
 _LONGEST_CELL = 32_767  # In Excel.
 
 
-def write_csv(ledger: Ledger, skipped: Mapping[str, str], path: Path) -> int:
-    """Write a row for each page, with a BOM for Excel. Returns the number of rows."""
+def as_csv(ledger: Ledger, skipped: Mapping[str, str]) -> tuple[bytes, int]:
+    """A row for each page, with a BOM for Excel, and how many there are."""
     fields = {name: None for line in ledger for name in _flat(records.fields_of(line))}
     names = [f"field.{name}" if name in _COLUMNS else name for name in fields]
     count = 0
-    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(map(_as_cell, [*_COLUMNS, *names]))
-        for count, row in enumerate(_rows(ledger, skipped), 1):
-            row["doubts"] = "\n".join(f"{d['kind']}: {d['message']}" for d in row["doubts"])
-            own = _flat(row["fields"])
-            table.writerow(map(_as_cell, [*map(row.get, _COLUMNS), *map(own.get, fields)]))
-            if len(row["text"]) > _LONGEST_CELL:
-                message = f"row {count + 1} has more text than a cell of Excel holds"
-                warnings.warn(message, stacklevel=2)
-    return count
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(map(_as_cell, [*_COLUMNS, *names]))
+    for count, row in enumerate(_rows(ledger, skipped), 1):
+        row["doubts"] = "\n".join(f"{d['kind']}: {d['message']}" for d in row["doubts"])
+        own = _flat(row["fields"])
+        table.writerow(map(_as_cell, [*map(row.get, _COLUMNS), *map(own.get, fields)]))
+        if len(row["text"]) > _LONGEST_CELL:
+            message = f"row {count + 1} has more text than a cell of Excel holds"
+            warnings.warn(message, stacklevel=2)
+    return text.getvalue().encode("utf-8-sig", errors="backslashreplace"), count
 
 
 def as_json(ledger: Ledger, skipped: Mapping[str, str]) -> tuple[bytes, int]:
@@ -44,7 +45,7 @@ def as_json(ledger: Ledger, skipped: Mapping[str, str]) -> tuple[bytes, int]:
 def _rows(ledger: Ledger, skipped: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     for line in ledger:
         row = {name: line.get(name) for name in (*_COLUMNS, "review")}
-        doubts = records.open_doubts(line)
+        doubts = [asdict(doubt) for doubt in records.open_doubts(line)]
         yield row | {
             "text": records.text_of(line),
             "doubts": doubts,

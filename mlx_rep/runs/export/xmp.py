@@ -1,9 +1,10 @@
-"""XMP sidecars, which photo tools read: Dublin Core's title, description and keywords."""
+"""XMP sidecars, which photo tools read: a title, a description and keywords."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from lxml import etree
@@ -11,6 +12,8 @@ from lxml import etree
 _META = "adobe:ns:meta/"
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _DC = "http://purl.org/dc/elements/1.1/"
+_DIGIKAM = "http://www.digikam.org/ns/1.0/"
+_LIGHTROOM = "http://ns.adobe.com/lightroom/1.0/"
 _OURS = "urn:mlx-rep:xmp:1/"
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _WRITTEN = f"{{{_OURS}}}Written"  # What we wrote last, to tell it from what a person did.
@@ -21,6 +24,26 @@ _NAMES = {
     "description": ("description", "caption", "summary", "alt_text", "alt"),
     "keywords": ("keywords", "tags", "labels", "subjects"),
 }
+
+
+class _KeywordList(NamedTuple):
+    """A property that holds keywords. `key` is its name in what we note as written."""
+
+    key: str
+    tag: str
+    kind: str
+    separator: str | None  # Between the levels of a nested keyword.
+
+
+# Immich reads the first of these that a sidecar has.
+_KEYWORD_LISTS = (
+    _KeywordList("digikam", f"{{{_DIGIKAM}}}TagsList", "Seq", "/"),
+    _KeywordList("lightroom", f"{{{_LIGHTROOM}}}hierarchicalSubject", "Bag", "|"),
+    _KeywordList("keywords", f"{{{_DC}}}subject", "Bag", None),
+)
+_LOOKALIKES = {"/": "\u2215", "|": "\u2223"}
+etree.register_namespace("digiKam", _DIGIKAM)
+etree.register_namespace("lr", _LIGHTROOM)
 
 
 class Caption(NamedTuple):
@@ -55,18 +78,19 @@ def merged(old: bytes | None, caption: Caption, overwrite: bool) -> tuple[bytes,
     written: dict[str, Any] = dict(before)
     kept = []
     for name, text in (("title", caption.title), ("description", caption.description)):
+        tag = f"{{{_DC}}}{name}"
         if not (text := _NOT_XML.sub(" ", text)):
+            if name in written:
+                _remove(_container(rdf, ours, tag, "Alt"), [written.pop(name)])
             continue
-        item = _default_item(_container(rdf, ours, name, "Alt"))
+        item = _default_item(_container(rdf, ours, tag, "Alt"))
         if overwrite or (item.text or "").strip() in ("", text, before.get(name)):
             item.text = text
             written[name] = text
         else:
             kept.append(name)
-    if caption.keywords:
-        words = [_NOT_XML.sub(" ", word) for word in caption.keywords]
-        bag = _container(rdf, ours, "subject", "Bag")
-        written["keywords"] = _set_keywords(bag, words, before.get("keywords", []))
+    words = [_NOT_XML.sub(" ", word) for word in caption.keywords]
+    written |= _set_keywords(rdf, ours, words, before)
     ours.set(_WRITTEN, json.dumps(written))
     etree.indent(tree, " ")
     return etree.tostring(tree, encoding="utf-8") + b"\n", kept
@@ -83,9 +107,8 @@ def _parsed(data: bytes) -> Any:
     return tree
 
 
-def _container(rdf: Any, ours: Any, name: str, kind: str) -> Any:
+def _container(rdf: Any, ours: Any, tag: str, kind: str) -> Any:
     """The list that a property holds, wherever it stands, or else a new one."""
-    tag = f"{{{_DC}}}{name}"
     holder = rdf.find(f"*/{tag}")
     if holder is None:
         holder = etree.SubElement(ours, tag)
@@ -109,11 +132,41 @@ def _default_item(alternatives: Any) -> Any:
     return item
 
 
-def _set_keywords(bag: Any, words: list[str], ours_before: list[str]) -> list[str]:
-    """Replace our earlier keywords, and keep a person's. Returns those that were added."""
-    for item in [item for item in bag if item.text in ours_before]:
-        bag.remove(item)
-    added = [word for word in words if all(item.text != word for item in bag)]
-    for word in added:
-        etree.SubElement(bag, f"{{{_RDF}}}li").text = word
+def _remove(container: Any, texts: Collection[str]) -> None:
+    """Take these items out of a list, and the whole property away if that leaves it empty."""
+    for item in [item for item in container if item.text in texts]:
+        container.remove(item)
+    if not len(container):
+        holder = container.getparent()
+        holder.getparent().remove(holder)
+
+
+def _set_keywords(
+    rdf: Any, ours: Any, words: list[str], before: dict[str, Any]
+) -> dict[str, list[str]]:
+    """Replace our earlier keywords, and keep a person's. Returns those added to each list.
+
+    A program reads only one of the lists. So one that we begin gets the person's keywords too.
+    """
+    added: dict[str, list[str]] = {}
+    theirs: list[list[str]] = []  # Each as its levels, from the lists that programs fall back on.
+    for key, tag, kind, separator in reversed(_KEYWORD_LISTS):
+        container = _container(rdf, ours, tag, kind)
+        for item in [item for item in container if item.text in before.get(key, ())]:
+            container.remove(item)
+        own = [item.text for item in container if item.text]
+        paths = [[word] for word in words] + (theirs if words and not own else [])
+        texts = dict.fromkeys(_nested(path, separator) for path in paths)
+        added[key] = [text for text in texts if text not in own]
+        for text in added[key]:
+            etree.SubElement(container, f"{{{_RDF}}}li").text = text
+        _remove(container, ())
+        theirs = [text.split(separator) if separator else [text] for text in own] or theirs
     return added
+
+
+def _nested(levels: list[str], separator: str | None) -> str:
+    """Join a keyword's levels. No list has an escape, so "24/7" gets a slash that looks alike."""
+    if separator is None:
+        return levels[-1]
+    return separator.join(level.replace(separator, _LOOKALIKES[separator]) for level in levels)
