@@ -23,6 +23,7 @@ from mlx_rep.models.encoding import encode
 from mlx_rep.models.loading import evaluate, load_pair
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
+from mlx_rep.models.prefixes import PrefixCache
 from mlx_rep.models.runner import Runner
 from mlx_rep.reading.document import Document, Style
 from mlx_rep.reading.options import Options, reading_settings
@@ -31,7 +32,15 @@ from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.runs.run import Run
 from mlx_rep.runs.survey import files_in
-from mlx_rep.settings import DEFAULT_DPI, DEFAULT_MODEL, PROMPT, Settings, group, resolve
+from mlx_rep.settings import (
+    DEFAULT_CACHE_SIZE,
+    DEFAULT_DPI,
+    DEFAULT_MODEL,
+    PROMPT,
+    Settings,
+    group,
+    resolve,
+)
 from mlx_rep.settings.kinds import Integer
 
 
@@ -42,15 +51,16 @@ def load(
     revision: str | None = None,
     trust_remote_code: bool = False,
     dtype: str = "auto",
+    cache_size: int = DEFAULT_CACHE_SIZE,
 ) -> VLM:
     """Load any model that mlx-vlm loads, by hub name or from a folder.
 
     `dtype="auto"` is float32 on Linux's CPU backend, where nothing else is fast, and "checkpoint"
-    everywhere else.
+    everywhere else. `cache_size` is as in `VLM`.
     """
     adapter = None if adapter_path is None else os.fspath(adapter_path)
     origin = Origin(os.fspath(name_or_folder), revision, adapter, dtype)
-    return VLM(*load_pair(origin, trust_remote_code))
+    return VLM(*load_pair(origin, trust_remote_code), cache_size=cache_size)
 
 
 class VLM:
@@ -58,14 +68,16 @@ class VLM:
 
     A `prompt` is a string, a list of strings and images, or OpenAI-style messages. Keyword `fields`
     override `settings`. Your `logits_processors` replace the default penalty, and run after any
-    that you set yourself.
+    that you set yourself. Up to `cache_size` bytes of earlier prompts are kept, so that a picture
+    that is asked about again isn't encoded again.
     """
 
-    def __init__(self, model: Any, processor: Any) -> None:
+    def __init__(self, model: Any, processor: Any, *, cache_size: int = DEFAULT_CACHE_SIZE) -> None:
         Model(model, processor)  # Refuses a pair that can't be used.
         evaluate(model)
         self.model = model
         self.processor = processor
+        self._prefixes = PrefixCache(cache_size)
 
     def generate(
         self,
@@ -216,6 +228,9 @@ class VLM:
             results[name] = drain(answer.chunks())
         return results
 
+    def _as_model(self) -> Model:
+        return Model(self.model, self.processor, self._prefixes)
+
     def _request(
         self,
         settings: Settings,
@@ -223,8 +238,7 @@ class VLM:
         sampler: SampleFunction | None = None,
         predicted: str | None = None,
     ) -> Request:
-        model = Model(self.model, self.processor)
-        return Request(model, settings, processors, sampler, predicted).alone()
+        return Request(self._as_model(), settings, processors, sampler, predicted).alone()
 
     def _run(
         self,
@@ -235,7 +249,7 @@ class VLM:
         second: VLM | None = None,
     ) -> Iterator[Result]:
         other = Model(second.model, second.processor) if second else None
-        model = Model(self.model, self.processor)
+        model = self._as_model()
         if output is None and redo is None:
             return PageWorker(config, model, other).results(images)
         PageWorker(config, model, other)  # A fault in the config raises before a file is made.

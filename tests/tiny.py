@@ -33,6 +33,7 @@ SIGN = Path(__file__).parents[1] / "mlx_rep" / "cli" / "samples" / "sign.png"
 FAMILIES = [
     "idefics3", "qwen2_vl", "mllama", "florence2", "llava_bunny", "lfm2_vl", "gemma3",
     "unlimited_ocr", "glm_ocr", "hunyuan_vl", "granite_docling", "granite4_vision",
+    "qwen3_5", "gemma4", "ministral3",
 ]  # fmt: skip
 
 TEXT = {
@@ -151,6 +152,27 @@ def family(name):
         config = {"text_config": text, "vision_config": vision}
         config |= {"image_token_id": media, "video_token_id": 91, "vision_start_token_id": 92}
         inputs = {"pixel_values": pixels(16, 96), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "qwen3_5":
+        rope = {"type": "default", "mrope_section": [2, 1, 1], "rope_theta": 1e4}
+        text = TEXT | {"model_type": "qwen3_5_text", "head_dim": 16, "full_attention_interval": 2}
+        text |= {"rope_parameters": rope | {"partial_rotary_factor": 0.5}}
+        text |= {"linear_num_value_heads": 2, "linear_num_key_heads": 1, "linear_key_head_dim": 32}
+        text |= {"linear_value_head_dim": 32, "linear_conv_kernel_dim": 4}
+        text |= {"max_position_embeddings": 2048}
+        vision = QWEN_VISION | {"model_type": name, "patch_size": 4, "intermediate_size": 32}
+        vision |= {"out_hidden_size": 32, "num_position_embeddings": 16}
+        config = {"text_config": text, "vision_config": vision | {"deepstack_visual_indexes": []}}
+        config |= {"image_token_id": media, "video_token_id": 91, "vision_start_token_id": 92}
+        inputs = {"pixel_values": pixels(16, 96), "image_grid_thw": mx.array([[1, 4, 4]])}
+    elif name == "gemma4":
+        text = TEXT | {"head_dim": 16, "global_head_dim": 16, "sliding_window": 16}
+        text |= {"num_hidden_layers": 4, "num_kv_shared_layers": 2, "sliding_window_pattern": 2}
+        text |= {"vocab_size_per_layer_input": 96, "hidden_size_per_layer_input": 8}
+        text |= {"tie_word_embeddings": True, "final_logit_softcapping": None}
+        vision = VISION | {"num_key_value_heads": 2, "head_dim": 8, "pooling_kernel_size": 2}
+        vision |= {"default_output_length": 4, "position_embedding_size": 16}
+        config = {"text_config": text, "vision_config": vision, "image_token_id": media}
+        inputs = {"pixel_values": pixels(1, 3, 16, 16)}
     elif name == "mllama":
         media, count = 96, 1
         text = TEXT | {"num_hidden_layers": 3, "cross_attention_layers": [1]}
@@ -239,8 +261,13 @@ def family(name):
         vision = VISION | {"embed_dim": 16, "hidden_size": 32}
         config = TEXT | {"vision_config": vision, "image_token_id": media, "video_token_id": 91}
         inputs = {"pixel_values": pixels(16, 48), "image_grid_thw": mx.array([[1, 4, 4]])}
-    elif name == "mistral3":
+    elif name in ("mistral3", "ministral3"):
         text = TEXT | {"model_type": "mistral", "head_dim": 16, "rope_theta": 1e4}
+        if name == "ministral3":
+            rope = {"rope_type": "default", "rope_theta": 1e4, "llama_4_scaling_beta": 2.0}
+            text |= {"model_type": name, "sliding_window": 16}
+            text |= {"rope_parameters": rope | {"original_max_position_embeddings": 28}}
+            text |= {"layer_types": ["full_attention", "sliding_attention"]}
         vision = VISION | {"model_type": "pixtral", "head_dim": 8}
         config = {"text_config": text, "vision_config": vision, "image_token_index": media}
         inputs = {"pixel_values": pixels(1, 3, 16, 16), "image_sizes": mx.array([[16, 16]])}
@@ -274,7 +301,7 @@ def family(name):
         13,
         11,
     ]
-    model = build(config | {"model_type": name})
+    model = build(config | {"model_type": name.replace("ministral", "mistral")})
     if name == "llava_bunny":
         model.config.model_type = "llava-qwen2"  # As its checkpoints say.
     return Family(name, model, ids, media, inputs)

@@ -16,6 +16,7 @@ from mlx_rep.reading.dialects import NAMES
 from mlx_rep.reading.document import FORMATS
 from mlx_rep.reading.options import TEXT_LAYER, reading_settings
 from mlx_rep.settings import (
+    DEFAULT_CACHE_SIZE,
     DEFAULT_DPI,
     DEFAULT_MODEL,
     DEFAULT_PROMPT,
@@ -225,6 +226,13 @@ def _add_model(parser: Parser, default: str, preset: str | None = None) -> Any:
         choices=DTYPES.options,
         default="auto",
         help="auto is float32 on a Linux CPU, and elsewhere the checkpoint's. (default: auto)",
+    )
+    add(
+        "--cache-size",
+        type=int,
+        default=DEFAULT_CACHE_SIZE,
+        metavar="BYTES",
+        help="For the pictures and prompts that were read last; 0 is off. (default: %(default)s)",
     )
     text = "Settings for a kind of work; flags override it."
     add("--preset", choices=PRESETS, help=f"{text} (default: {preset})" if preset else text)

@@ -71,12 +71,16 @@ def _with_a_model(module: str, args: Namespace, settings: Settings, output: Outp
     from mlx_rep.models.loading import load_pair
     from mlx_rep.models.model import Model
     from mlx_rep.models.origin import Origin
+    from mlx_rep.models.prefixes import PrefixCache
 
     args.origin = Origin(args.model, args.revision, args.adapter_path, args.dtype)
     command = import_module(f"mlx_rep.cli.{module}")
-    return command.run(
-        args, settings, lambda: Model(*load_pair(args.origin, args.trust_remote_code)), output
-    )
+    prefixes = PrefixCache(args.cache_size)
+
+    def load() -> Model:
+        return Model(*load_pair(args.origin, args.trust_remote_code), prefixes)
+
+    return command.run(args, settings, load, output)
 
 
 def _warn(said: set[str], message: Warning | str, *_: object, **__: object) -> None:

@@ -85,6 +85,8 @@ class Answer:
         most = min(most, self.room - 1)
         if not self.drafter or not following or most < 1:
             return []
+        if in_a_batch and self.runner.cache.is_recurrent:
+            return []
         price = price_of_guesses(in_a_batch)
         # A draft must know the token before it. A GPU is kept waiting for that only if it is
         # foreseen, which makes a draft likely.
@@ -92,7 +94,7 @@ class Answer:
             return []
         token = following.read()
         draft = [] if token in self.sequence.end else self.drafter.draft(most, price, after=token)
-        return draft if self.can_verify(1 + len(draft)) else []
+        return draft if self.runner.takes(1 + len(draft)) else []
 
     def would_share(self, rows: int, is_sharing: bool) -> bool:
         """Whether a row in a batch of `rows` would serve it better than passes of its own.
@@ -108,10 +110,6 @@ class Answer:
     def longest_draft(self) -> int:
         """Return the most guesses that a pass of its own may check."""
         return _LONGEST_DRAFT
-
-    def can_verify(self, count: int) -> bool:
-        """Whether the cache can take `count` tokens in one pass, and give back wrong ones."""
-        return self.runner.takes(count) and self.runner.can_trim(after=count)
 
     def go_back(self, keep: int, ban: Iterable[int] = ()) -> None:
         """Keep `keep` tokens, and ban these ids from coming next. The cache follows later."""

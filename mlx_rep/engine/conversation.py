@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 
 from mlx_rep.engine.guarded import GuardedAnswer, Waiting
 from mlx_rep.engine.request import Request
-from mlx_rep.inputs.prompts import Images, Message, Prompt, images_in, to_messages
+from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
 from mlx_rep.models import templating
-from mlx_rep.models.encoding import Encoded, encode
-from mlx_rep.models.preparing import ModelInput
+from mlx_rep.models.prefixes import Prefix
 from mlx_rep.models.runner import Runner
-from mlx_rep.models.splicing import extend
 from mlx_rep.result import Chunk
 
 
 class Conversation:
-    """Holds a chat's messages, the encoded prompt and the cache.
+    """Holds a chat's messages, and its last turn as a prefix, whatever the cache's size.
 
     It keeps its own copy of each image and only ever appends, so a cache can't meet other images
     than those that made it.
@@ -29,8 +26,7 @@ class Conversation:
 
     def clear(self) -> None:
         self._messages: list[Message] = []
-        self._encoded: Encoded | None = None
-        self._runner: Runner | None = None
+        self._prefix: Prefix | None = None
 
     def stream(
         self, prompt: Prompt, images: Images = (), waiting: Waiting | None = None
@@ -41,8 +37,7 @@ class Conversation:
         settings = request.settings
         turn = to_messages(prompt, images, settings.replace(system=None) if history else settings)
         source = request.model.prepare(history + turn, settings)
-        encoder = partial(self._encode, source, turn, self._encoded)
-        runner = Runner(request.model.network, settings, encoder, self._runner)
+        runner = request.runner(source, history + turn, self._prefix)
         answer = GuardedAnswer(request, history + turn, source, runner)
         return self._reply(history, turn, answer, waiting)
 
@@ -55,9 +50,6 @@ class Conversation:
     ) -> Iterator[Chunk]:
         if history is not self._messages:
             raise ValueError("the conversation has moved on since this reply was asked for")
-        # This turn takes the cache over. If it fails, the next starts without one.
-        self._encoded = None
-        self._runner = None
         shown = ""
         result = None
         try:
@@ -86,18 +78,7 @@ class Conversation:
         # A model's own image marker, in its reply, would claim an image in every later turn.
         reply = reply.replace(templating.own_marker(self._request.model.processor), "")
         self._messages = [*history, *turn, Message("assistant", [reply.strip()])]
-        self._encoded = runner.prompt
-        self._runner = runner if keep_cache else None
-
-    def _encode(self, whole: ModelInput, turn: list[Message], old: Encoded | None) -> Encoded:
-        """Encode the whole conversation, reusing as much of the `old` encoding as is exact."""
-        model = self._request.model
-        if old is None:
-            return encode(model.network, whole)
-        last_turn = model.prepare(turn, self._request.settings) if images_in(turn) else None
-        if extended := extend(model.network, old, whole, last_turn):
-            return extended
-        # A cross-attention model can't reuse its cache exactly, but can reuse its image features.
-        states = None if last_turn else old.features.get("cross_attention_states")
-        reuse = {} if states is None else {"cached_image_features": states}
-        return encode(model.network, whole, **reuse)
+        if keep_cache:
+            self._prefix = runner.as_prefix()
+        elif runner.prompt:  # A turn that was broken off may have left half a pass in its cache.
+            self._prefix = Prefix(runner.prompt, runner.prompt.source.tokens, None)

@@ -44,7 +44,7 @@ class GuardedAnswer(Answer):
         source = source or request.model.prepare(messages, settings)
         self.source = source
         sequence = request.sequence(source)
-        runner = runner or request.runner(source)
+        runner = runner or request.runner(source, messages)
         super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
         self.guard = Guard(settings, source.room)
         self._request = request
@@ -129,13 +129,6 @@ class GuardedAnswer(Answer):
 
     def longest_draft(self) -> int:
         return _LONGEST_PROOF_DRAFT if self.guard.suspicion else super().longest_draft()
-
-    def can_verify(self, count: int) -> bool:
-        """Whether `count` tokens may be checked in one pass.
-
-        Inside a repeat few guesses fail, which makes a snapshot of the cache worth its cost.
-        """
-        return self.runner.takes(count) if self.guard.suspicion else super().can_verify(count)
 
     def apply(self, cut: Cut) -> None:
         """Do what the guard decided: end the answer, or go back and steer away from the cause."""

@@ -82,8 +82,10 @@ class Engine:
         answer.proposal = None
         answer.catch_up()
         tokens = proposal.tokens[: answer.room]
-        if len(tokens) < 2 or not (runner.takes(len(tokens)) and runner.can_trim(len(tokens))):
+        if len(tokens) < 2 or not runner.takes(len(tokens)):
             return iter(())
+        if not self._batch.is_plain:
+            self._batch.filter([row for row in self._batch.rows if row is not runner])
         if runner in self._batch.rows:
             logits = self._batch.feed_one(runner, tokens)
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,9 +18,11 @@ from mlx_rep.engine.assembly import (
 from mlx_rep.engine.drafter import Drafter
 from mlx_rep.engine.grammar import Grammar
 from mlx_rep.engine.sequence import Sequence
+from mlx_rep.inputs.prompts import Message, images_in
 from mlx_rep.models import families
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.model import Model
+from mlx_rep.models.prefixes import Prefix
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.processors.chain import is_all_ours
@@ -111,7 +114,24 @@ class Request:
         ]
         return Sequence(source.tokens, mask, processors, sampler, exempt, end, settings.trace)
 
-    def runner(self, source: ModelInput) -> Runner:
-        """Build a runner for this prompt, which encodes it when it is first needed."""
+    def runner(
+        self, source: ModelInput, messages: Iterable[Message] = (), earlier: Prefix | None = None
+    ) -> Runner:
+        """Build a runner for this prompt, which goes on from `earlier` or a cached prefix."""
         network = self.model.network
-        return Runner(network, self.settings, partial(encode, network, source))
+        prefixes = self.model.prefixes
+        keep = None
+        if prefixes is not None and prefixes.size:
+            earlier = earlier or prefixes.find(source)
+            keep = prefixes.add
+        encoder = partial(encode, network, source)
+        if earlier:
+            encoder = partial(earlier.continued, network, source, partial(self._later, [*messages]))
+        return Runner(network, self.settings, encoder, earlier, keep)
+
+    def _later(self, messages: list[Message], pictures: int) -> ModelInput | None:
+        """Prepare the turns that follow so many pictures. None if those end inside a message."""
+        for at, message in enumerate(messages):
+            if images_in([message]) and len(images_in(messages[:at])) == pictures:
+                return self.model.prepare(messages[at:], self.settings)
+        return None

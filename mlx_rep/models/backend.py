@@ -14,7 +14,15 @@ from mlx_vlm.generate.diffusion import is_diffusion_model
 from mlx_vlm.generate.dispatch import _cache_fully_retained as holds_every_token
 from mlx_vlm.kv_quant import kv_bits_for_model
 from mlx_vlm.models.activations import swiglu
-from mlx_vlm.models.cache import RaggedBatchKVCache, make_prompt_cache
+from mlx_vlm.models.cache import (
+    ArraysCache,
+    KVCache,
+    RaggedBatchKVCache,
+    RotatingKVCache,
+    cache_nbytes,
+    create_causal_mask,
+    make_prompt_cache,
+)
 from mlx_vlm.prompt_utils import apply_chat_template
 from mlx_vlm.sample_utils import make_logits_processors, make_sampler
 from mlx_vlm.tokenizer_utils import make_streaming_detokenizer
@@ -28,8 +36,9 @@ from mlx_vlm.utils import (
 from transformers import dynamic_module_utils
 
 __all__ = [
-    "GenerationResult", "RaggedBatchKVCache", "SeededSampler", "apply_chat_template",
-    "can_prefill_in_chunks", "clamp_temperature", "generate_step", "get_model_path",
+    "ArraysCache", "GenerationResult", "KVCache", "RaggedBatchKVCache", "RotatingKVCache",
+    "SeededSampler", "apply_chat_template", "cache_nbytes", "can_prefill_in_chunks",
+    "clamp_temperature", "create_causal_mask", "generate_step", "get_model_path",
     "guidance_tokenizer", "holds_every_token", "is_diffusion_model", "kv_bits_for_model", "load",
     "load_config", "make_logits_processors", "make_prompt_cache", "make_sampler",
     "make_streaming_detokenizer", "mark_image_prefill", "maybe_quantize_kv_cache",

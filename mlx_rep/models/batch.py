@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
 import mlx.core as mx
 
 from mlx_rep.models import backend, cpu, families
 from mlx_rep.models.runner import Runner
+from mlx_rep.models.windows import Window, Windows
 
 
 class Batch:
     """A runner gives up its cache while it is a row, and gets it back when it leaves.
 
-    A row goes back as any runner does, and the shared cache follows when it is next used.
+    A row gives back wrong guesses as any runner does, and the shared cache follows when it is next
+    used. A recurrent state can't, so such rows make no guesses here.
     """
 
     def __init__(self) -> None:
@@ -23,18 +25,24 @@ class Batch:
         self._held: dict[Runner, int] = {}  # Tokens after the prompt that a row's cache holds.
         self._slack: dict[Runner, int] = {}  # Columns between a row's end and the cache's.
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether every layer has the keys and values of every token."""
+        return all(isinstance(layer, backend.RaggedBatchKVCache) for layer in self._cache)
+
     def extend(self, runners: list[Runner]) -> None:
         if not runners:
             return
         self._trim()
-        merge = backend.RaggedBatchKVCache.merge
-        joining = [merge(layers) for layers in zip(*(runner.cache for runner in runners))]
+        for runner in runners:
+            runner.catch_up()
+        joining = [_merged(layers) for layers in zip(*(runner.cache.layers for runner in runners))]
         for layer, more in zip(self._cache, joining):
             layer.extend(more)
         self._cache = self._cache or joining
         self.rows = self.rows + runners
         for runner in runners:
-            runner.cache = []
+            runner.cache.layers = []
             self._held[runner] = runner.length
             self._slack[runner] = 0
 
@@ -45,7 +53,7 @@ class Batch:
         self._trim()
         for row, runner in enumerate(self.rows):
             if runner not in staying:
-                runner.cache = [layer.extract(row) for layer in self._cache]
+                runner.cache.layers = [layer.extract(row) for layer in self._cache]
                 del self._held[runner], self._slack[runner]
         for layer in self._cache if kept else ():
             layer.filter(mx.array(kept))
@@ -65,22 +73,22 @@ class Batch:
             ids = mx.concatenate([ids, mx.array(padded)], 1)
         families.write_notes(families.stack_notes([runner.notes for runner in self.rows]))
         carried = {
-            name: mx.concatenate([runner.carried[name].reshape(1, -1) for runner in self.rows])
+            name: _stacked([runner.carried[name] for runner in self.rows])
             for name in self.rows[0].carried
         }
         with cpu.tuned():
             return self.rows[0].model.language_model(ids, cache=self._cache, **carried).logits
 
     def feed_one(self, runner: Runner, tokens: list[int]) -> mx.array:
-        """A wide pass for one row, which the others neither pay for nor are copied for."""
+        """A wide pass for one row of a plain batch. The others neither pay nor are copied."""
         self._trim()
-        runner.cache = [layer.extract(self.rows.index(runner)) for layer in self._cache]
+        runner.cache.layers = [layer.extract(self.rows.index(runner)) for layer in self._cache]
         logits = runner.feed(mx.array(tokens[:1]), tokens[1:])
-        for layer, own in zip(self._cache, runner.cache):
+        for layer, own in zip(self._cache, runner.cache.layers):
             # To the other rows these are padding, which the next trim drops.
             new = (part[:, :, -len(tokens) :] for part in own.state)
             layer.update_and_fetch(*(mx.repeat(part, len(self.rows), 0) for part in new))
-        runner.cache = []
+        runner.cache.layers = []
         for row in self.rows:
             self._held[row] += len(tokens)
         return logits
@@ -98,3 +106,18 @@ class Batch:
         for runner, count in zip(self.rows, own):
             self._held[runner] = runner.length
             self._slack[runner] += count
+
+
+def _merged(layers: Sequence[Any]) -> Any:
+    """One layer of the batch, from that of each row."""
+    if isinstance(layers[0], Window):
+        return Windows(layers)
+    if isinstance(layers[0], backend.ArraysCache):
+        return backend.ArraysCache.merge(layers)
+    return backend.RaggedBatchKVCache.merge(layers)
+
+
+def _stacked(values: list[Any]) -> Any:
+    if not isinstance(values[0], mx.array):
+        return values[0]
+    return mx.concatenate([value.reshape(1, -1) for value in values])

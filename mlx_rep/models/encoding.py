@@ -36,11 +36,10 @@ class Encoded:
         """More than the number of tokens, where one token stands for a whole image."""
         return self.features["inputs_embeds"].shape[1]
 
-    def tail(self, model: Any, count: int | None) -> Tail:
-        """What the language model takes for the last `count` positions, or for all."""
+    def tail(self, model: Any, count: int) -> Tail:
+        """What the language model takes for the last `count` positions."""
         arguments = self._arguments()
         tokens = self.source.tokens
-        count = count or self.length
         ids = mx.array([(tokens[:1] * count + tokens)[-count:]], mx.int32)
         embeddings = arguments.pop("inputs_embeds")[:, -count:]
         backend.mark_image_prefill(model.language_model, ids, arguments)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import mlx.core as mx
@@ -17,9 +18,8 @@ _INEXACT = {"gemma3n", "falcon_ocr", "falcon_perception", "florence2"}
 _BATCHING = {
     "idefics3", "smolvlm", "granite_docling", "granite4_vision", "llava-qwen2", "qwen2_vl",
     "qwen2_5_vl", "qwen3_vl", "glm_ocr", "paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr",
+    "qwen3_5", "gemma3", "gemma4", "lfm2_vl", "lfm2-vl",
 }  # fmt: skip
-# These language models scale every row's attention by the first row's position.
-_ONE_POSITION_FOR_ALL_ROWS = {"ministral3", "mistral4"}
 
 
 class Note(NamedTuple):
@@ -60,11 +60,19 @@ def stack_notes(rows: list[Notes]) -> Notes:
 def can_batch(model: Any) -> bool:
     """Whether each row of a batch gets the logits that it would get alone."""
     text = getattr(model.config, "text_config", None)
-    if getattr(text, "model_type", None) in _ONE_POSITION_FOR_ALL_ROWS:
-        return False
-    if "sliding_attention" in (getattr(text, "layer_types", None) or ()):
-        return False
-    return getattr(model.config, "model_type", None) in _BATCHING
+    is_known = getattr(model.config, "model_type", None) in _BATCHING
+    return is_known and getattr(text, "model_type", None) != "mistral4"
+
+
+def longest_row(model: Any) -> float:
+    """The positions that a row of a batch may have.
+
+    Ministral scales all rows by the first one's position, which matters beyond its first context.
+    """
+    text: Any = getattr(model.config, "text_config", None)
+    if getattr(text, "model_type", None) != "ministral3":
+        return math.inf
+    return text.rope_parameters["original_max_position_embeddings"]
 
 
 def are_positions(note: Note) -> bool:

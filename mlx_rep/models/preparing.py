@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, zip_longest
 from pathlib import Path
@@ -33,6 +34,7 @@ class ModelInput:
     media_ids: frozenset[int]
     media: list[bool] = field(repr=False)
     room: int | None = None  # The tokens that the model's context has left, if it is known.
+    pictures: tuple[bytes, ...] | None = None  # A digest of each, as it was sized, if known.
 
 
 def from_arrays(
@@ -84,7 +86,12 @@ def from_messages(
         wordy = from_text(model, processor, text, [], Settings(), known)
         if len(prepared.tokens) <= len(wordy.tokens):
             raise ValueError(dropped)
-    return prepared
+    return replace(prepared, pictures=tuple(_digest(image, settings) for image in images))
+
+
+def _digest(image: Image.Image, settings: Settings) -> bytes:
+    sizes = image.size, settings.max_image_size, settings.resize_shape, settings.processor_kwargs
+    return hashlib.sha256(repr(sizes).encode() + image.tobytes()).digest()
 
 
 def from_text(

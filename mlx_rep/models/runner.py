@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import mlx.core as mx
-from mlx.utils import tree_flatten
 
 from mlx_rep.models import backend, cpu, families
+from mlx_rep.models.cache import Cache, new_layers
 from mlx_rep.models.encoding import Encoded, common_length
+from mlx_rep.models.prefixes import Prefix
 from mlx_rep.models.token_classes import text_setting
 from mlx_rep.settings import Settings, were_set
 
 _TIDY_INTERVAL = 256
-
-
-class _Snapshot(NamedTuple):
-    tokens: int
-    cache: list[Any]
+_MOST_OWED = 16  # Tokens that ride along in the next pass. More get a pass of their own.
+_WIDEST_SHARED_PASS = 4  # Tokens.
+_REPLY_HEADER = 8  # Tokens at a prompt's end that a template may write otherwise in a later turn.
 
 
 class Runner:
-    """Logits are lazy, with a row for each token fed.
+    """Holds one answer's prompt, the tokens that were fed after it, and their cache.
 
-    `encode` is called when the prompt is first needed. `earlier` offers the cache of a runner whose
-    prompt began with the same images.
+    Logits are lazy, with a row for each token fed. A cache that went back to a checkpoint is owed
+    the tokens since, and gets them with the next pass.
+
+    `encode` is called when the prompt is first needed. `earlier` is a prefix that the prompt may
+    continue, and `on_prefill` is given this prompt's own.
     """
 
     def __init__(
@@ -35,13 +38,15 @@ class Runner:
         model: Any,
         settings: Settings,
         encode: Callable[[], Encoded],
-        earlier: Runner | None = None,
+        earlier: Prefix | None = None,
+        on_prefill: Callable[[Prefix], None] | None = None,
     ) -> None:
         self.model = model
         self._settings = settings
-        self._encode = encode
+        self._encode: Callable[[], Encoded] | None = encode
         self._earlier = earlier
-        self.cache = self._new_cache()
+        self._on_prefill = on_prefill
+        self.cache = Cache(partial(new_layers, model, settings))
         self.prompt: Encoded | None = None
         self.reused = 0  # Tokens of the prompt that were found in the earlier cache.
         self.passes = 0
@@ -49,9 +54,9 @@ class Runner:
         self.carried: dict[str, Any] = {}  # Arguments that one pass hands to the next.
         self.notes: families.Notes = []
         self._fed: list[Any] = []  # The tokens after the prompt. The last may still be lazy.
-        self._snapshots: list[_Snapshot] = []
+        self._has_a_plain_cache = not (settings.kv_bits or settings.max_kv_size)
         size = settings.max_kv_size
-        if size and not any(getattr(layer, "max_size", None) == size for layer in self.cache):
+        if size and all(getattr(layer, "max_size", None) != size for layer in self.cache.layers):
             raise ValueError("max_kv_size can't be honoured: this model makes its own cache")
         if backend.kv_bits_for_model(model, settings.kv_bits) != settings.kv_bits:
             raise ValueError("kv_bits can't be honoured: this model's cache can't be quantised")
@@ -64,8 +69,9 @@ class Runner:
     @property
     def can_share(self) -> bool:
         """Whether its cache can be a row of a batch."""
-        has_own_cache = self._settings.kv_bits or self._settings.max_kv_size
-        return not has_own_cache and families.can_batch(self.model)
+        end = self._prompt_length + self.length + _WIDEST_SHARED_PASS
+        is_exact = families.can_batch(self.model) and end < families.longest_row(self.model)
+        return self._has_a_plain_cache and is_exact
 
     def seek(self, tokens: list[int]) -> mx.array:
         """Hold the prompt and exactly these tokens, and give the logits that follow them."""
@@ -75,113 +81,135 @@ class Runner:
         self.go_back(shared)
         if not tokens:
             return self._first_logits
-        self._feed_known(tokens[shared:-1])
+        self._fed += tokens[shared:-1]
+        self.catch_up()
         return self.feed(mx.array(tokens[-1:]))
 
     def feed(self, token: mx.array, draft: Sequence[int] = ()) -> mx.array:
         """One pass over a token, which may be lazy, and the guesses that follow it."""
-        if not draft:
-            self.count(token)
-            return self._forward(token.reshape(1, 1), logits_to_keep=1, **self.carried)[-1:]
-        if not self.can_trim(after=1 + len(draft)):
-            self._snapshot()
+        wanted = 1 + len(draft)
+        owed = self._owed()
+        if owed and (len(owed) > _MOST_OWED or not self.takes(len(owed) + wanted)):
+            self.catch_up()
+            owed = []
+        if draft:
+            self.cache.checkpoint("draft", after=len(owed) + wanted)
         self.count(token, draft)
-        ids = mx.concatenate([token, mx.array([*draft], token.dtype)])
-        return self._forward(ids[None], **self.carried)
+        ids = token.reshape(1)
+        if owed or draft:
+            ids = mx.concatenate([mx.array(owed, ids.dtype), ids, mx.array([*draft], ids.dtype)])
+        only_the_last = {} if draft else {"logits_to_keep": 1}
+        return self._forward(ids[None], **only_the_last, **self.carried)[-wanted:]
 
     def count(self, token: mx.array | int, more: Sequence[int] = ()) -> None:
         """Note the tokens of a pass that is about to run."""
         before = self.length
         self._fed[-1:] = [*map(int, self._fed[-1:]), token, *more]
+        self.cache.length = self._prompt_length + self.length
         self.passes += 1
         if before // _TIDY_INTERVAL != self.length // _TIDY_INTERVAL:
-            mx.async_eval(self._state())  # State that no logit needs would grow a graph.
+            mx.async_eval(self.cache.state)  # State that no logit needs would grow a graph.
             mx.clear_cache()
 
     def go_back(self, keep: int) -> None:
-        """Hold only `keep` tokens: by a trim if that is exact, else from an earlier state."""
-        if keep == self.length:
-            return
-        self._snapshots = [snapshot for snapshot in self._snapshots if snapshot.tokens <= keep]
-        if self.can_trim():
-            for layer in self.cache:
-                layer.trim(self.length - keep)
-            del self._fed[keep:]
-            return
-        tokens = self._tokens()[:keep]
-        if self._snapshots:
-            done, self.cache = self._snapshots.pop()
-        else:
-            done = 0
-            self.cache = self._new_cache()
+        """Hold only `keep` tokens after the prompt."""
+        del self._fed[keep:]
+        self.cache.go_back(self._prompt_length + keep)
+        if self.cache.length < self._prompt_length:
             self._prefill()
-        self._fed = tokens[:done]
-        self._feed_known(tokens[done:])
-        self._snapshot()  # An answer that has gone back is likely to go back again.
 
-    def can_trim(self, after: int = 0) -> bool:
-        return all(families.holds_every_token(layer, after) for layer in self.cache)
+    def catch_up(self) -> None:
+        """Give the cache all that it is owed."""
+        if not (owed := self._owed()):
+            return
+        size = self._settings.prefill_step_size if self.takes(len(owed)) else 1
+        for start in range(0, len(owed), size):
+            self.passes += 1
+            self._absorb(mx.array([owed[start : start + size]]), logits_to_keep=1, **self.carried)
+            mx.eval(self.cache.state)
+        self.cache.length += len(owed)
+        self.cache.checkpoint("rewind")  # An answer that has gone back is likely to do so again.
 
     def takes(self, count: int) -> bool:
         """Whether `count` tokens in one pass are exact."""
         return "encoder_outputs" not in self.carried and families.takes_many_tokens(
-            self.model, self.cache, count
+            self.model, self.cache.layers, count
         )
 
-    def hand_over(self, prompt: list[int], can_feed: Callable[[int], bool]) -> int:
-        """Cut the cache down to the start that it shares with a longer prompt; 0 if it can't be."""
-        if self.prompt is None or self._settings.max_kv_size or self._settings.kv_bits:
-            return 0
-        held = self.prompt.source.tokens + self._tokens()
-        shared = common_length(held, prompt[:-1])
-        if not can_feed(len(prompt) - shared) or (shared < len(held) and not self.can_trim()):
-            return 0
-        for layer in self.cache if shared < len(held) else ():
-            layer.trim(len(held) - shared)
-        return shared
+    def as_prefix(self) -> Prefix:
+        """All that its cache holds, for a later prompt to go on from."""
+        assert self.prompt
+        source = self.prompt.source
+        arrays = {name: a for name, a in source.arrays.items() if "pixel_values" not in name}
+        encoded = replace(self.prompt, source=replace(source, arrays=arrays))
+        reply = self._tokens()[: self.cache.length - self._prompt_length]
+        mx.eval(self.cache.state)  # Another thread couldn't finish this one's lazy arrays.
+        cache = self.cache.copy() if self._has_a_plain_cache else None
+        return Prefix(encoded, source.tokens + reply, cache)
+
+    @property
+    def _prompt_length(self) -> int:
+        return self.prompt.length if self.prompt else 0
+
+    def _owed(self) -> list[int]:
+        return [int(token) for token in self._fed[self.cache.length - self._prompt_length :]]
 
     def _start(self) -> None:
+        assert self._encode
         self.prompt = self._encode()
-        tokens = self.prompt.source.tokens
-        earlier = self._earlier
-        self._earlier = None
-        if earlier and self.prompt.is_continuation:
-            self.reused = earlier.hand_over(tokens, self._can_chunk)
-            self.cache = earlier.cache if self.reused else self.cache
-        self._first_logits = self._prefill(len(tokens) - self.reused if self.reused else None)
-        arrays = [a for a in dict(tree_flatten(self._state())).values() if isinstance(a, mx.array)]
-        self.bytes_a_token = sum(array.nbytes for array in arrays) // self.prompt.length
+        if self._earlier and self.prompt.is_continuation and self._has_a_plain_cache:
+            self._go_on_from(self._earlier, self.prompt)
+        self._encode = self._earlier = None  # They would keep the earlier prefix alive.
+        self._first_logits = self._prefill()
+        self.bytes_a_token = backend.cache_nbytes(self.cache.state) // self.prompt.length
+        if self._on_prefill:
+            self._on_prefill(self.as_prefix())
 
-    def _prefill(self, count: int | None = None) -> mx.array:
-        """Feed the prompt's last `count` positions, or all of it."""
+    def _go_on_from(self, earlier: Prefix, prompt: Encoded) -> None:
+        """Take a copy of an earlier cache, cut down to the start that this prompt shares."""
+        if earlier.cache is None:
+            return
+        tokens = prompt.source.tokens
+        surplus = len(earlier.tokens) - common_length(earlier.tokens, tokens[:-1])
+        cache = earlier.cache.copy()
+        cache.go_back(cache.length - surplus)
+        if cache.length and self._can_chunk(prompt.length - cache.length):
+            self.cache = cache
+            self.reused = len(tokens) - (prompt.length - cache.length)
+
+    def _prefill(self) -> mx.array:
+        """Feed as much of the prompt as the cache lacks."""
         assert self.prompt
-        ids, embeddings, arguments = self.prompt.tail(self.model, count)
+        cache = self.cache
+        end = self.prompt.length
+        ids, embeddings, arguments = self.prompt.tail(self.model, end - cache.length)
         self.notes = self.prompt.notes
         arguments["logits_to_keep"] = 1
-        chunked = self._can_chunk(count)
+        chunked = self._can_chunk(end - cache.length)
         if not chunked and were_set(self._settings, "prefill_step_size"):
             warnings.warn(
                 "prefill_step_size can't matter: this prompt can't be split", stacklevel=2
             )
+        marks = _where_prompts_part(self.prompt) if cache.is_recurrent else {}
         # The last position goes alone, so that no other has its logits computed.
-        while chunked and (n := min(self._settings.prefill_step_size, ids.shape[1] - 1)):
+        while chunked and cache.length < end - 1:
+            stop = min(at for at in (*marks, end - 1) if at > cache.length)
+            n = min(self._settings.prefill_step_size, stop - cache.length)
             self._absorb(ids[:, :n], inputs_embeds=embeddings[:, :n], n_to_process=n, **arguments)
             self._quantise()
-            mx.eval(self._state())
+            mx.eval(cache.state)
             mx.clear_cache()
+            cache.length += n
+            if cache.length in marks:
+                cache.checkpoint(marks[cache.length])
             ids = ids[:, n:]
             embeddings = embeddings[:, n:]
         logits = self._forward(ids, inputs_embeds=embeddings, **arguments)[-1:]
         self._quantise()
+        cache.length = end
+        if cache.is_recurrent:
+            cache.checkpoint("prompt")
         return logits
-
-    def _feed_known(self, tokens: list[int]) -> None:
-        size = self._settings.prefill_step_size if self.takes(len(tokens)) else 1
-        for start in range(0, len(tokens), size):
-            chunk = tokens[start : start + size]
-            self.count(chunk[0], chunk[1:])
-            self._absorb(mx.array([chunk]), logits_to_keep=1, **self.carried)
-            mx.eval(self._state())
 
     def _absorb(self, ids: mx.array, **arguments: Any) -> None:
         """A pass that only fills the cache."""
@@ -192,49 +220,48 @@ class Runner:
     ) -> mx.array:
         families.write_notes(self.notes)
         with cpu.tuned(unread_width):
-            output = self.model.language_model(ids, cache=self.cache, **arguments)
+            output = self.model.language_model(ids, cache=self.cache.layers, **arguments)
         self.notes = families.read_notes(self.model)
         carried = {
             "cross_attention_states": output.cross_attention_states,
             "encoder_outputs": output.encoder_outputs,
             "rope_deltas": arguments.get("rope_deltas"),
+            # Only a prompt has images, whose tokens see each other in both directions.
+            "has_image_tokens": False if "has_image_tokens" in arguments else None,
         }
         self.carried = {name: value for name, value in carried.items() if value is not None}
         return output.logits[0]
 
-    def _can_chunk(self, count: int | None) -> bool:
+    def _can_chunk(self, count: int) -> bool:
         assert self.prompt
         ids, embeddings, arguments = self.prompt.tail(self.model, count)
         return backend.can_prefill_in_chunks(
             self.model,
             input_ids=ids,
             inputs_embeds=embeddings,
-            prompt_cache=self.cache,
+            prompt_cache=self.cache.layers,
             prefill_kwargs=arguments,
         )
-
-    def _snapshot(self) -> None:
-        """Two are kept: the oldest, which a loop goes back to, and the newest."""
-        self._snapshots[1:] = []
-        self._snapshots.append(_Snapshot(self.length, copy.deepcopy(self.cache)))
 
     def _quantise(self) -> None:
         if bits := self._settings.kv_bits:
             try:
-                backend.maybe_quantize_kv_cache(self.cache, 1, 64, bits)
+                backend.maybe_quantize_kv_cache(self.cache.layers, 1, 64, bits)
             except ValueError as error:
                 raise ValueError(f"kv_bits can't be honoured for this model: {error}") from error
-            layers = [part for layer in self.cache for part in getattr(layer, "caches", [layer])]
+            own = self.cache.layers
+            layers = [part for layer in own for part in getattr(layer, "caches", [layer])]
             if not any(hasattr(layer, "bits") for layer in layers):
                 raise ValueError("kv_bits can't be honoured: this model's cache can't be quantised")
 
     def _tokens(self) -> list[int]:
         return [int(token) for token in self._fed]
 
-    def _new_cache(self) -> list[Any]:
-        language = self.model.language_model
-        size = self._settings.max_kv_size
-        return backend.make_prompt_cache(language, max_kv_size=size)
 
-    def _state(self) -> list[Any]:
-        return [layer.state for layer in self.cache]
+def _where_prompts_part(prompt: Encoded) -> dict[int, str]:
+    """The positions at which a later prompt is likely to leave this one, with their names."""
+    media = prompt.source.media
+    marks = {prompt.length - _REPLY_HEADER: "question"}
+    if any(media):
+        marks[prompt.length - media[::-1].index(True)] = "picture"
+    return marks

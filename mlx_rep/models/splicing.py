@@ -11,7 +11,7 @@ from mlx_rep.models.encoding import Encoded, common_length, encode
 from mlx_rep.models.preparing import ModelInput
 
 _STACK = "deepstack_visual_embeds"
-_PER_TOKEN = ("inputs_embeds", "visual_pos_masks")
+_PER_TOKEN = ("inputs_embeds", "visual_pos_masks", "per_layer_inputs")
 _SPLICEABLE = {*_PER_TOKEN, "position_ids", "rope_deltas", _STACK}
 
 

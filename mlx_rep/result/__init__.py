@@ -40,7 +40,7 @@ class Result(Drawable):
     finish_reason: str | None = None
     rewinds: int = 0
     prompt_tokens: int = 0
-    cached_tokens: int = 0
+    cached_tokens: int = field(default=0, compare=False)
     generation_tokens: int = 0
     discarded_tokens: int = 0
     passes: int = field(default=0, compare=False)

@@ -13,6 +13,7 @@ from mlx_rep.settings.schemas import Schema
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 DEFAULT_READER = "ibm-granite/granite-docling-258M"
+DEFAULT_CACHE_SIZE = 2**30  # Bytes.
 DEFAULT_PROMPT = "Describe this image."
 DEFAULT_DPI = 200
 DTYPES = Choice(("auto", "checkpoint", "float32", "float16", "bfloat16"))

@@ -21,6 +21,8 @@ from tests.tiny import Oracle, picture
 BATCHING = ["idefics3", "qwen2_vl", "qwen3_vl", "glm_ocr", "llava_bunny"]
 BATCHING += ["granite_docling", "granite4_vision"]
 BATCHING += ["paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr"]
+BATCHING += ["gemma3", "gemma4", "ministral3"]
+RECURRENT = ["qwen3_5", "lfm2_vl"]
 
 
 def row(family, seed):
@@ -49,7 +51,7 @@ def row(family, seed):
     return answer
 
 
-@pytest.mark.parametrize("name", BATCHING)
+@pytest.mark.parametrize("name", BATCHING + RECURRENT)
 @settings(max_examples=4)
 @given(st.integers(0, 999))
 @pytest.mark.parametrize("drafts", [False, True])
@@ -69,14 +71,14 @@ def test_rows_give_the_tokens_that_they_give_alone(name, drafts, seed):
         while waiting and len(engine.running) < 4:
             engine.add(waiting.pop())
         list(engine.step())
-        was_shared |= any(not answer.runner.cache for answer in engine.running)
+        was_shared |= any(not answer.runner.cache.layers for answer in engine.running)
     assert was_shared
     assert [(a.sequence.tokens, type(a.error)) for a in together] == [
         (a.sequence.tokens, type(a.error)) for a in alone
     ]
 
 
-@pytest.mark.parametrize("name", BATCHING)
+@pytest.mark.parametrize("name", [name for name in BATCHING if name != "ministral3"])
 @settings(max_examples=3)
 @given(st.integers(0, 999))
 def test_rows_that_keep_unequal_parts_of_their_drafts_get_their_own_logits(name, seed):

@@ -82,7 +82,7 @@ def test_ctrl_c_ends_the_reply_and_keeps_the_conversation(vlm, encoded_tiles):
 SPLICING = ["idefics3", "qwen2_vl", "qwen3_vl", "llava_bunny", "granite_docling", "granite4_vision"]
 
 
-@pytest.mark.parametrize("name", [*SPLICING, "lfm2_vl", "gemma3"])
+@pytest.mark.parametrize("name", [*SPLICING, "lfm2_vl", "gemma3", "qwen3_5", "gemma4"])
 @pytest.mark.parametrize("agreed", [8, 3])
 def test_a_later_turn_has_the_logits_of_a_fresh_prefill(name, agreed):
     family = tiny.family(name)
@@ -92,14 +92,14 @@ def test_a_later_turn_has_the_logits_of_a_fresh_prefill(name, agreed):
     whole = from_arrays(model, family.ids + said[:agreed] + [20, 21, 22], family.inputs)
     whole.media[len(family.ids) :] = [False] * (agreed + 3)
     extended = extend(model, earlier.runner.prompt, whole, None)
-    ours = Runner(model, Settings(), lambda: extended, earlier.runner)
+    ours = Runner(model, Settings(), lambda: extended, earlier.runner.as_prefix())
     alone = Runner(model, Settings(), lambda: extended)
     forced = [*said[:agreed], 20, 21, 22]
     for more in ([], [4]):
         expected = family.answer().runner.seek(forced + more)
         np.testing.assert_allclose(ours.seek(more), expected, atol=2e-4)
         np.testing.assert_allclose(alone.seek(more), expected, atol=2e-4)
-    assert bool(ours.reused) == (agreed == 8 or name in SPLICING)
+    assert ours.reused >= len(family.ids)
 
 
 @pytest.mark.parametrize("name", ["glm_ocr", "hunyuan_vl", "unlimited_ocr"])

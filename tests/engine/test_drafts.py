@@ -44,24 +44,21 @@ SAMPLERS = [{"temperature": 0}, {"temperature": 1.5}, {"top_k": 9, "top_p": 0.9,
     sampling=st.sampled_from(SAMPLERS),
     wrong=st.sampled_from([0.3, 0, 1]),
     seed=st.integers(0, 99),
-    from_snapshots=st.booleans(),
 )
-def test_any_draft_gives_the_tokens_of_none(name, makers, sampling, wrong, seed, from_snapshots):
+def test_any_draft_gives_the_tokens_of_none(name, makers, sampling, wrong, seed):
     def answer(drafter=None):
         processors, sampler = [make() for make in makers], Sampler(**sampling, seed=seed)
         return tiny.family(name).answer(processors, sampler, drafter, max_tokens=24)
 
     truth = run(answer())
     drafted = answer(Oracle(truth, wrong, seed))
-    if from_snapshots:  # As inside a suspected loop.
-        drafted.can_verify = drafted.runner.takes
     assert run(drafted) == truth
 
 
-def test_right_drafts_save_passes_only_where_they_are_exact_and_can_be_trimmed(family):
+def test_right_drafts_save_passes_only_where_they_are_exact(family):
     answer = family.answer(drafter=Oracle(run(family.answer(max_tokens=10)), 0, 0), max_tokens=10)
     run(answer)
-    assert (answer.runner.passes < 9) == (family.name not in ("florence2", "lfm2_vl"))
+    assert (answer.runner.passes < 9) == (family.name != "florence2")
 
 
 @pytest.mark.parametrize(

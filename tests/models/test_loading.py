@@ -63,7 +63,7 @@ def test_dtype_and_cache_options_take_effect(tmp_path):
         assert len(list(iterator)) == 4
         answer = ask(Request(Model(vlm.model, vlm.processor), Settings(**fields)), "Hi", ())
         answer.catch_up()
-        assert getattr(answer.runner.cache[0], attribute) == 8
+        assert getattr(answer.runner.cache.layers[0], attribute) == 8
 
 
 def test_a_dtype_spares_the_weights_that_the_model_names(folder, vlm, monkeypatch):

@@ -55,7 +55,7 @@ def answers(vlm):
     vlm.generate("Hi", max_tokens=8, ban_strings="e", logits_processors=[seen])
     asked["calls of a hook"] = [history[-2:] for history, _ in seen.calls]
 
-    for name in tiny.FAMILIES:
+    for name in tiny.FAMILIES[:12]:  # Those that were recorded.
         penalty = [RepetitionContext(1.5, 8)]
         asked[name] = list(tiny.family(name).iterator(max_tokens=30, logits_processors=penalty))
     return asked

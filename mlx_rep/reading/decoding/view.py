@@ -54,7 +54,7 @@ class View:
             limits = [n for n in (self.input.room, self.dialect.max_tokens) if n is not None]
             settings = settings.replace(max_tokens=min(limits, default=_WITHOUT_A_KNOWN_CONTEXT))
         self.request = replace(request.base, settings=settings)
-        self.runner: Runner = self.request.runner(self.input)
+        self.runner: Runner = self.request.runner(self.input, self.messages)
         self._picture_size = picture.size
 
     def said(self, answer: str) -> str:
