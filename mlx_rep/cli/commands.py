@@ -18,7 +18,7 @@ _MLX_VLM_ONLY = """
     diffusion-max-canvas-length diffusion-sampler threshold min-threshold kv-key-bits kv-value-bits
     kv-key-scheme kv-value-scheme kv-quant-scheme kv-group-size quantized-kv-start force-download
     quantize-activations expert-cache-gb gen-kwargs draft-model draft-kind draft-block-size
-    thinking-mode reasoning-effort thinking-budget thinking-start-token thinking-end-token
+    thinking-mode reasoning-effort thinking-start-token thinking-end-token
     no-verbose
 """.split()
 OVERWRITE_A_REPORT = "Let --report replace a file that mlx-rep didn't write."

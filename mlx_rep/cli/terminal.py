@@ -70,9 +70,18 @@ class Output:
         self.write(json.dumps(value) + "\n")
 
     def show(self, chunks: Iterator[Chunk]) -> Iterator[Result]:
-        """Write the text as it comes, and yield the result, which even Ctrl-C leaves."""
+        """Write the answer as it comes, and yield the result, which even Ctrl-C leaves.
+
+        Reasoning goes to stderr.
+        """
+        is_reasoning = False
         for chunk in chunks:
-            self.write(chunk.text + "\n" * bool(chunk.result))
+            if chunk.reasoning or (is_reasoning and (chunk.answer or chunk.result)):
+                is_reasoning = not (chunk.answer or chunk.result)
+                self.write("")  # Which erases any status.
+                end = "" if is_reasoning else "\n"
+                print(inert(chunk.reasoning), end=end, file=sys.stderr, flush=True)
+            self.write(chunk.answer + "\n" * bool(chunk.result))
             if chunk.result:
                 yield chunk.result
 

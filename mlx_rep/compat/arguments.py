@@ -35,7 +35,7 @@ def answer_for(
 ) -> ScoredAnswer:
     model = Model(network, processor)
     given = {name: value for name, value in keywords.items() if value is not None}
-    _take(given, ["verbose", "enable_thinking"])  # Here they matter only to a thinking budget.
+    _take(given, ["verbose"])
     own = _take(given, ["sampler", "logits_processors", "predicted", "quantized_kv_start"])
     penalties = {} if given.keys() & _OUR_PENALTIES else _take(given, _PENALTIES)
     sampling = None if given.keys() & _OUR_SAMPLING else _take(given, _SAMPLING)

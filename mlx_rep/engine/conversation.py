@@ -54,7 +54,7 @@ class Conversation:
         result = None
         try:
             for chunk in answer.chunks(waiting):
-                shown = shown + chunk.text
+                shown = shown + chunk.answer
                 result = chunk.result
                 if result:
                     self._record(history, turn, answer.runner, shown, keep_cache=not result.error)

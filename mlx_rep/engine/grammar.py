@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class Grammar(Processor):
-    """Holds the schema's matcher, and where the answer is led out of a loop or to its end."""
+    """Holds the schema's matcher, and where the answer is led out of a loop or to its end.
+
+    It leaves the tokens before `start` alone, and all of them while that is None.
+    """
 
     reads_tokens = True
     _tokenizers: ClassVar[WeakKeyDictionary[Any, Any]] = WeakKeyDictionary()
@@ -41,6 +44,7 @@ class Grammar(Processor):
         self._forced: dict[int, int] = {}
         self._schema = schema
         self._classes = classes
+        self.start: int | None = 0
         self._begin()
 
     def closer(self, limit: int) -> Closer:
@@ -54,6 +58,10 @@ class Grammar(Processor):
     def unforce_from(self, position: int) -> None:
         """Undo `force` at this position and all later ones."""
         self._forced = {at: token for at, token in self._forced.items() if at < position}
+
+    @property
+    def _has_begun(self) -> bool:
+        return self.start is not None and self._count >= self.start
 
     def _begin(self) -> None:
         self._matcher = self._fresh.deep_copy()
@@ -74,6 +82,9 @@ class Grammar(Processor):
             self.did_sample(token)
 
     def did_sample(self, token: int | mx.array, is_masked: bool | mx.array | None = None) -> None:
+        if not self._has_begun:
+            self._count += 1
+            return
         if (token := int(token)) not in self._end:
             self._matcher.consume_token(token)
         self._closing = self._exits.get(self._count) or self._closing
@@ -89,6 +100,8 @@ class Grammar(Processor):
         return twin
 
     def _process(self, logits: mx.array) -> mx.array:
+        if not self._has_begun:
+            return logits
         if self._count in self._forced:
             return mx.where(mx.arange(logits.size) == self._forced[self._count], logits, -mx.inf)
         bits = np.unpackbits(

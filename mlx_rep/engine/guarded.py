@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
@@ -15,8 +16,11 @@ from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.schema_guard import SchemaGuard, named_by_field
 from mlx_rep.engine.sequence import Decision
+from mlx_rep.engine.thinker import budget_of, thinking_of
 from mlx_rep.engine.tracing import Tracer
+from mlx_rep.guards.detectors import Suspicion
 from mlx_rep.guards.guard import BANNED, LOOP, Cut, Guard
+from mlx_rep.guards.thinking import Splitter
 from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
@@ -24,7 +28,10 @@ from mlx_rep.result import Chunk, Doubt, Result
 
 INTERRUPTED = "interrupted"
 _LONGEST_PROOF_DRAFT = 63  # Guesses. Inside a repeat nearly all are right.
-_A_LONG_REPEAT = 300  # Characters. At the token limit, a JSON answer gives up one that is longer.
+_LONGEST_MARK = 32  # Characters of a closing mark, with the token that it begins in.
+_A_LONG_REPEAT = (
+    300  # Characters. At the token limit, JSON or thinking gives up one that is longer.
+)
 
 Waiting = Callable[[int], None]  # Told how many tokens of a repeat are being held back.
 
@@ -46,24 +53,33 @@ class GuardedAnswer(Answer):
         sequence = request.sequence(source)
         runner = runner or request.runner(source, messages)
         super().__init__(sequence, runner, request.drafter(source), settings.max_tokens)
-        self.guard = Guard(settings, source.room)
+        thinking = thinking_of(request.model, source, settings)
+        self.guard = Guard(settings, source.room, thinking)
         self._request = request
         self._settings = settings
         self._messages = messages
         self._vocabulary = classes.vocabulary
-        self._skipped = classes.skippable if settings.skip_special_tokens else frozenset()
+        marks = "".join([*thinking.marks, *thinking.marks.values()]).encode()
+        skippable = classes.skippable if settings.skip_special_tokens else ()
+        self._skipped = {token for token in skippable if self._vocabulary[token] not in marks}
         self.token_logprobs: list[float] = []
         grammar = next((p for p in sequence.processors if isinstance(p, Grammar)), None)
         self._schema_guard = grammar and SchemaGuard(grammar, settings)
         self._gave_up_a_repeat = False
-        if self._schema_guard and settings.field_confidence:
+        if grammar and settings.field_confidence:
             sequence.is_scored = True
+        # A schema waits for thinking that the prompt opens, or that the model is asked for.
+        self._waiting_grammar = grammar if thinking.open or settings.enable_thinking else None
+        if self._waiting_grammar:
+            self._waiting_grammar.start = self._schema_guard = None
+        self._thinking_budget = budget_of(settings)
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._vocabulary, exempt) if settings.trace else None
         self._rewinds = 0
         self._sampled = 0
         self._started = 0.0
         self.first_token_at = 0.0
+        self._follow_thinking()
 
     def catch_up(self) -> None:
         self._started = self._started or time.perf_counter()
@@ -87,20 +103,68 @@ class GuardedAnswer(Answer):
         spelling = spell[token] if self.guard.transcript else spell.first(token)
         if cut := self.guard.push(b"" if token in self._skipped else spelling):
             self.apply(cut)
+        self._follow_thinking()
         # A proof may look past the limit, for as long as that costs no more than reaching it could.
         limit = self._settings.max_tokens
         looks_on = not self._schema_guard and self.guard.is_proving and self.runner.passes < limit
         self.limit = limit + self._settings.loop_horizon if looks_on else limit
+
+    def review(self, taken: Decision) -> None:
+        super().review(taken)
+        if self._waiting_grammar and self.sequence.finish_reason == "stop":
+            self._follow_thinking(has_ended=True)
+
+    def _follow_thinking(self, has_ended: bool = False) -> None:
+        """Close thinking that has spent its budget, and start the schema once there is none."""
+        guard = self.guard
+        transcript = guard.transcript
+        end = guard.thinking_end
+        if end is None:
+            repeat = self._long_repeat()
+            # At the token limit, a proof that has run out of passes would leave no answer.
+            is_stuck = repeat and self.runner.passes >= self._settings.max_tokens - 1
+            if has_ended or is_stuck or len(transcript) >= self._thinking_budget:
+                self.apply(
+                    guard.escape(repeat)
+                    if repeat
+                    else guard.close_thinking(len(transcript), "thinking budget")
+                )
+        elif not self._waiting_grammar:
+            return
+        elif end and transcript.text[end:].strip():  # The mark's last token runs on into the JSON.
+            mark = transcript.text.rindex(self._closing_mark(), 0, end)
+            self.apply(guard.close_thinking(transcript.token_at(mark), "end of thinking"))
+        elif end or has_ended or not guard.thinking.may_open(transcript.text):
+            self._start_schema(self._waiting_grammar, len(transcript) if end else 0)
+
+    def _start_schema(self, grammar: Grammar, position: int) -> None:
+        """Have the JSON begin after this many tokens."""
+        cut = self.guard.take_back(position, "not JSON")
+        if self._tracer:
+            self._tracer.cut(cut)
+        self.go_back(position)
+        self._waiting_grammar = None
+        self._schema_guard = SchemaGuard(grammar, self._settings, position)
+
+    def _closing_mark(self) -> str:
+        opened = self.guard.thinking.opened(self.guard.transcript.text)
+        assert opened
+        return opened[1]
+
+    def _long_repeat(self) -> Suspicion | None:
+        """The repeat at the text's end, if it is worth giving up where room has run out."""
+        repeat = self.guard.suspicion
+        length = len(self.guard.transcript.text)
+        is_long = repeat and (repeat.has_run_long or length - repeat.start > _A_LONG_REPEAT)
+        return repeat if is_long else None
 
     def _close_in_time(self, schema_guard: SchemaGuard, position: int) -> None:
         """Take back a token with which the JSON couldn't end within the limit.
 
         A repeat that there was no time to prove is left, which makes room for the next fields.
         """
-        repeat = self.guard.suspicion
-        length = len(self.guard.transcript.text)
-        is_long = repeat and (repeat.has_run_long or length - repeat.start > _A_LONG_REPEAT)
-        if repeat and is_long and self.guard.may_leave_a_loop:
+        repeat = self._long_repeat()
+        if repeat and self.guard.may_leave_a_loop:
             self._gave_up_a_repeat = True
             self.apply(self.guard.escape(repeat))
             return
@@ -139,6 +203,12 @@ class GuardedAnswer(Answer):
             return
         if cut.cause in (LOOP, BANNED):
             self._rewinds += 1
+        if cut.closes_thinking:
+            self._thinking_budget = math.inf
+            self.go_back(cut.tokens)
+            classes = self._request.model.token_classes
+            self.sequence.force(classes.encode("\n" + self._closing_mark()))
+            return
         if cut.way_out and self._schema_guard:
             self.go_back(cut.tokens)
             self._schema_guard.grammar.leave(cut.tokens, cut.way_out.depth)
@@ -166,8 +236,11 @@ class GuardedAnswer(Answer):
         was_overruled = self._schema_guard and self._schema_guard.overruled_at is not None
         if (was_overruled or self._gave_up_a_repeat) and self.sequence.finish_reason == "stop":
             self.sequence.finish_reason = "length"
+        reasoning, answer_start = self.guard.thinking.parts(transcript.text)
         return Result(
             text=transcript.text,
+            reasoning=reasoning,
+            answer_start=answer_start,
             tokens=self.sequence.tokens[: len(transcript)],
             finish_reason=self.sequence.finish_reason,
             rewinds=self._rewinds,
@@ -191,29 +264,41 @@ class GuardedAnswer(Answer):
             return self.guard.doubts(reason)
         if reason == "length" and self._schema_guard.overruled_at is None:
             self._schema_guard.overruled_at = len(transcript)
-        loops = [named_by_field(doubt, transcript.text) for doubt in self.guard.doubts("stop")]
+        text = self.guard.answer_in_place
+        loops = [named_by_field(doubt, text) for doubt in self.guard.doubts("stop")]
         return [*loops, *self._schema_guard.doubts(transcript, self.token_logprobs)]
+
+    def release(self) -> str:
+        """Return new text that is safe to show. What a waiting schema may take back is not."""
+        guard = self.guard
+        if not self._waiting_grammar:
+            return guard.stream.release()
+        if guard.thinking_end is not None:
+            return ""
+        return guard.stream.release(keep_back=_LONGEST_MARK)
 
     def chunks(self, waiting: Waiting | None = None) -> Generator[Chunk, None, None]:
         """Decode the answer alone, and yield its text as the guard releases it.
 
         Ctrl-C still gives the last chunk, with the text so far, and is raised after it.
         """
+        splitter = Splitter(self.guard.thinking)
         try:
             with closing(run_alone(self)) as steps:
                 for _ in steps:
-                    if text := self.guard.stream.release():
-                        yield Chunk(text)
+                    if text := self.release():
+                        yield Chunk(text, None, *splitter.add(text))
                     elif waiting and self.guard.suspicion:
                         waiting(self.guard.stream.tokens_held)
         except KeyboardInterrupt:
-            yield self._last_chunk()
+            yield self._last_chunk(splitter)
             raise
-        yield self._last_chunk()
+        yield self._last_chunk(splitter)
 
-    def _last_chunk(self) -> Chunk:
+    def _last_chunk(self, splitter: Splitter) -> Chunk:
         result = self.result()
-        return Chunk(self.guard.stream.release(everything=True), result)
+        text = self.guard.stream.release(everything=True)
+        return Chunk(text, result, *splitter.add(text, is_last=True))
 
 
 def ask(request: Request, prompt: Prompt, images: Images) -> GuardedAnswer:

@@ -16,11 +16,15 @@ from mlx_rep.settings.schemas import choices_in
 
 
 class SchemaGuard:
-    """Holds the grammar's closer, and where the token limit first overruled the model."""
+    """Holds the grammar's closer, and where the token limit first overruled the model.
 
-    def __init__(self, grammar: Grammar, settings: Settings) -> None:
+    The JSON begins after `start` tokens, which are the model's thinking.
+    """
+
+    def __init__(self, grammar: Grammar, settings: Settings, start: int = 0) -> None:
         self.grammar = grammar
-        self.closer = grammar.closer(settings.max_tokens)
+        self._start = grammar.start = start
+        self.closer = grammar.closer(settings.max_tokens - start)
         self.overruled_at: int | None = None
         self._settings = settings
 
@@ -30,14 +34,14 @@ class SchemaGuard:
         self.overruled_at = position if self.overruled_at is None else self.overruled_at
 
     def go_back(self, keep: int) -> None:
-        self.closer.go_back(keep)
+        self.closer.go_back(keep - self._start)
         self.grammar.unforce_from(keep)
         if self.overruled_at is not None and self.overruled_at > keep:
             self.overruled_at = None
 
     def doubts(self, transcript: Transcript, logprobs: Sequence[float]) -> Iterator[Doubt]:
         """Yield a doubt for each choice that the model was unsure of, and for a forced ending."""
-        text = transcript.text
+        text = transcript.text[transcript.offsets[self._start] :].rjust(len(transcript.text))
         fields = list(fields_in(text))
         cut = len(text) + 1
         if self.overruled_at is not None:

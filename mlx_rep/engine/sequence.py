@@ -84,6 +84,7 @@ class Sequence:
         self._exempt = TokenSet(exempt)
         self._trace = trace
         self._bans: dict[int, list[int]] = {}
+        self._forced: dict[int, int] = {}
 
     def restore(self) -> None:
         """Bring the processors to the tokens that are kept."""
@@ -149,6 +150,10 @@ class Sequence:
         self.next = None
         self.finish_reason = None
 
+    def force(self, tokens: list[int]) -> None:
+        """Make these the next tokens, whatever the processors say. It follows a `go_back`."""
+        self._forced = dict(enumerate(tokens, len(self.tokens)))
+
     def _take_agreed(self, decisions: Iterator[Decision], draft: list[int]) -> Iterator[Decision]:
         for decision, guess in zip(decisions, [*draft, None]):
             if decision.state and isinstance(self._sampler, Sampler):
@@ -194,6 +199,9 @@ class Sequence:
         if banned := self._bans.get(position):
             ban = mx.put_along_axis(stages[-1][1], mx.array([banned]), mx.array(-mx.inf), -1)
             stages.append(("rewind", ban))
+        if position in self._forced:
+            is_forced = mx.arange(logits.size)[None] == self._forced[position]
+            stages.append(("end of thinking", mx.where(is_forced, 0.0, -mx.inf)))
         final = stages[-1][1]
         if isinstance(self._sampler, Sampler):
             token = self._sampler(final)

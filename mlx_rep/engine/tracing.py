@@ -71,6 +71,8 @@ class Tracer:
 
     def cut(self, cut: Cut) -> None:
         """Forget the tokens that a cut removes, and note their text as a discard."""
+        if cut.tokens == len(self._tokens) and not cut.discarded and not cut.finish_reason:
+            return
         del self._tokens[cut.tokens :]
         earlier = [replace(d, position=min(d.position, cut.tokens)) for d in self._discards]
         self._discards = [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mlx_rep.guards.loops import LoopWatch, aligned
 from mlx_rep.guards.novelty import Novelty, StaleRun
@@ -28,26 +28,34 @@ class Suspicion:
 
 
 class Detectors:
-    """Holds both detectors' state for a growing text.
+    """Holds both detectors' state for a growing text, which they watch from `start` on.
 
     `earliest_cut` is the first place at which any later suspicion could want a cut.
     """
 
-    def __init__(self, text: str, impatient: bool) -> None:
+    def __init__(self, text: str, impatient: bool, start: int = 0) -> None:
+        self._start = start
         self._cycles = LoopWatch(has_looped=impatient)
         self._novelty = Novelty()
         self._characters, self._copies = _PATIENCE_AFTER_A_LOOP if impatient else _PATIENCE
-        self.length = 0
-        self.earliest_cut = 0
-        self._add(text)
+        self.length = start
+        self.earliest_cut = start
+        self._add(text[start:])
 
     def examine(self, text: str) -> Suspicion | None:
         """Return the suspicion about the text's end, if any. `text` goes on from the last one."""
         self._add(text[self.length :])
+        start = self._start
+        found = self._suspect(text[start:])
+        return found and replace(
+            found, start=start + found.start, second_copy=start + found.second_copy
+        )
+
+    def _suspect(self, text: str) -> Suspicion | None:
         (loop, cycle_start) = self._cycles.look()
         run = self._novelty.run
         start = min(cycle_start, run.start)
-        self.earliest_cut = start
+        self.earliest_cut = self._start + start
         if loop:  # It comes first, so that a cycle at the end of a dull table costs only itself.
             return Suspicion(loop.start, True, aligned(loop, text).start, loop.period)
         if len(text) - run.start >= max(self._characters, self._copies * run.variety):

@@ -17,10 +17,10 @@ class HoldBack:
         offsets = self._transcript.offsets
         self._safe = min(length, offsets[min(self._limit, len(offsets) - 1)])
 
-    def release(self, everything: bool = False) -> str:
+    def release(self, everything: bool = False, keep_back: int = 0) -> str:
         """Return the safe text that hasn't been given out yet, or at the end `everything`."""
         text = self._transcript.text
-        fresh = text[self.released : len(text) if everything else max(self._safe, 0)]
+        fresh = text[self.released : len(text) if everything else max(self._safe - keep_back, 0)]
         self.released += len(fresh)
         return fresh
 

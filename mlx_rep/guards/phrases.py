@@ -12,11 +12,14 @@ class Phrases:
         self._prefixes = {p[:length] for p in self._phrases for length in range(len(p))}
         self._longest = max(map(len, self._phrases), default=0)
 
-    def look(self, text: str, new: int) -> tuple[range | None, int]:
-        """The first match that the last `new` characters complete, and where one may be forming."""
+    def look(self, text: str, new: int, first: int = 0) -> tuple[range | None, int]:
+        """The first match that the last `new` characters complete, and where one may be forming.
+
+        None begins before `first`.
+        """
         matches = []
         forming = len(text)
-        for start in range(max(len(text) - new - self._longest, 0), len(text)):
+        for start in range(max(len(text) - new - self._longest, first), len(text)):
             folded = ""
             for end in range(start + 1, len(text) + 1):
                 # One character may fold to several, and a phrase may end on any of them.

@@ -25,7 +25,7 @@ def finished(
         text, placed = dialect.steering.write(elements)
         doubts = [_moved(doubt, elements, placed) for doubt in doubts]
         elements = placed
-        result = replace(result, text=text)
+        result = replace(result, text=text, answer_start=0)
     turns = decoded.source.turns
     elements = [replace(e, box=e.box and _as_given(e.box, turns)) for e in elements]
     doubts = [replace(d, box=d.box and (*_as_given(Box(*d.box), turns),)) for d in doubts]

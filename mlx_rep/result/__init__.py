@@ -51,6 +51,8 @@ class Result(Drawable):
     page: int | None = None
     error: str | None = None
     doubts: list[Doubt] = field(default_factory=list, hash=False)
+    reasoning: str = field(default="", repr=False)
+    answer_start: int = field(default=0, repr=False)
     # Only `read` gives these four.
     markdown: str | None = field(default=None, repr=False)
     elements: list[Element] | None = field(default=None, repr=False, hash=False)
@@ -62,6 +64,7 @@ class Result(Drawable):
         """Every field and both rates, as values that `json` can write."""
         fields = {
             **vars(self),
+            "answer": self.answer,
             "prompt_tps": self.prompt_tps,
             "generation_tps": self.generation_tps,
         }
@@ -71,6 +74,11 @@ class Result(Drawable):
             parts = {name: getattr(self.trace, name) for name in ("prompt", "tokens", "discards")}
             fields["trace"] = {name: list(map(asdict, part)) for name, part in parts.items()}
         return fields
+
+    @property
+    def answer(self) -> str:
+        """The text after the model's `reasoning`, which is all of it if the model didn't think."""
+        return self.text[self.answer_start :]
 
     @property
     def prompt_tps(self) -> float:
@@ -88,10 +96,15 @@ def _rate(tokens: int, seconds: float) -> float:
 
 @dataclass(frozen=True)
 class Chunk:
-    """A piece of a streamed answer. The last one, which may have no text, has the `result`."""
+    """A piece of a streamed answer. The last one, which may have no text, has the `result`.
+
+    `reasoning` and `answer` are what it adds to those two parts of the result.
+    """
 
     text: str
     result: Result | None = None
+    reasoning: str = ""
+    answer: str = ""
 
 
 class Comparison(dict[str, Result], Drawable):

@@ -23,7 +23,7 @@ class Completeness(NamedTuple):
         if result.error:
             return cls(_UNREAD)
         elements = result.elements
-        text = result.text if elements is None else "".join(e.text for e in elements)
+        text = result.answer if elements is None else "".join(e.text for e in elements)
         if not text.strip():
             return cls(_EMPTY)
         kinds = {doubt.kind for doubt in result.doubts}

@@ -24,6 +24,7 @@ _FROM_RESULT = {
     "rewinds": (int,), "prompt_tokens": (int,), "generation_tokens": (int,),
     "discarded_tokens": (int,), "error": (str, _NOTHING),
 }  # fmt: skip
+_OF_THINKING = ("reasoning", "answer_start")
 _REQUIRED = {**_FROM_RESULT, "sha256": (str, _NOTHING), "run": (dict,)}
 
 
@@ -33,6 +34,7 @@ def make(result: Result, sha256: str | None, run: Identity, file: Record | None 
         "format": FORMAT,
         **{name: getattr(result, name) for name in _FROM_RESULT},
         "doubts": [asdict(doubt) for doubt in result.doubts],
+        **{name: getattr(result, name) for name in _OF_THINKING if result.answer_start},
         **_of_a_reading(result),
         "sha256": sha256,
         **({"file": file} if file else {}),
@@ -63,6 +65,7 @@ def as_result(record: Record, as_a_reading: bool = False) -> Result:
     size = record.get("page_size")
     result = Result(
         **{name: record[name] for name in _FROM_RESULT},
+        **{name: record[name] for name in _OF_THINKING if name in record},
         doubts=open_doubts(record),
         page_size=size and tuple(size),
         rotation=record.get("rotation", 0),
@@ -70,7 +73,7 @@ def as_result(record: Record, as_a_reading: bool = False) -> Result:
     if "elements" in record:
         return replace(result, elements=_elements(record), markdown=record.get("markdown"))
     if not record["error"] and (as_a_reading or "markdown" in record):
-        return with_markdown(replace(result, elements=dialects.parse(record["text"])))
+        return with_markdown(replace(result, elements=dialects.parse(answer_in(record))))
     return result
 
 
@@ -103,18 +106,24 @@ def is_of_a_reading(record: Record) -> bool:
     return "read" in (record["run"].get("task"), first_run(record).get("task"))
 
 
+def answer_in(record: Record) -> str:
+    """Return a line's text without the model's thinking."""
+    return record["text"][record.get("answer_start", 0) :]
+
+
 def text_of(record: Record) -> str:
     """Return a reading's Markdown, or any other answer as it is."""
     markdown = record.get("markdown") if "elements" in record else None
     if markdown is None and is_of_a_reading(record):
         markdown = as_result(record, as_a_reading=True).markdown
-    return (record["text"] if markdown is None else markdown).strip()
+    return (answer_in(record) if markdown is None else markdown).strip()
 
 
 def fields_of(record: Record) -> Any:
     """Return the value of an answer under a schema, or None for any other or a broken one."""
     try:
-        return json.loads(record["text"]) if record["run"]["settings"].get("json_schema") else None
+        has_a_schema = record["run"]["settings"].get("json_schema")
+        return json.loads(answer_in(record)) if has_a_schema else None
     except ValueError:
         return None
 
@@ -177,6 +186,7 @@ def _fault(record: Any) -> str | None:
     try:
         if record["format"] > FORMAT:
             return f"has format {record['format']}, which needs a newer mlx_rep"
+        answer_in(record)
         _doubts(record)
         _elements(record)
         is_sound = (

@@ -49,7 +49,7 @@ def corrected(record: Record, text: str) -> Record:
 def with_fields(record: Record, changes: Mapping[str, str]) -> str:
     """A JSON answer's text with some fields set. A name may be a path, such as `place.city`."""
     try:
-        answer = json.loads(record["text"])
+        answer = json.loads(records.answer_in(record))
     except ValueError:
         raise ValueError("its answer is not JSON, so give the whole of it with --text") from None
     schema = record["run"]["settings"].get("json_schema") or ""

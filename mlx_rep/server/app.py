@@ -15,6 +15,7 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from mlx_rep.guards.thinking import Splitter
 from mlx_rep.result import Result
 from mlx_rep.server.access import Access
 from mlx_rep.server.errors import ApiError
@@ -132,11 +133,12 @@ class _Exchange:
 
     async def _stream(self) -> AsyncIterator[str]:
         item: Event = ""
+        splitter = Splitter(self._ticket.thinking)
         try:
             yield self._reply.first_chunk()
             while isinstance(item := await self._events.get(), str):
-                if item:
-                    yield self._reply.text_chunk(item)
+                if events := self._reply.text_chunks(*splitter.add(item)):
+                    yield events
         finally:
             self._worker.cancel(self._ticket)
             if isinstance(item, Result):
@@ -146,7 +148,8 @@ class _Exchange:
         if isinstance(item, ApiError):
             yield event(item.body())
             return
-        yield self._reply.last_chunk(item, self._ticket.warnings)
+        rest = self._reply.text_chunks(*splitter.add("", is_last=True))
+        yield rest + self._reply.last_chunk(item, self._ticket.warnings)
         if self._ticket.question.streams_usage:
             yield self._reply.usage_chunk(item)
         yield "data: [DONE]\n\n"

@@ -19,7 +19,9 @@ class Reply:
         self._head = {"id": self.id, "created": int(time.time()), "model": model}
 
     def whole(self, result: Result, warnings: list[str]) -> dict[str, Any]:
-        message = {"role": "assistant", "content": result.text}
+        message = {"role": "assistant", "content": result.answer}
+        if result.reasoning:
+            message["reasoning_content"] = result.reasoning
         choice = {"index": 0, "message": message, "logprobs": None, **_ending(result, warnings)}
         return self._head | {
             "object": "chat.completion",
@@ -30,8 +32,10 @@ class Reply:
     def first_chunk(self) -> str:
         return self._chunk({"role": "assistant", "content": ""})
 
-    def text_chunk(self, text: str) -> str:
-        return self._chunk({"content": text})
+    def text_chunks(self, reasoning: str, answer: str) -> str:
+        """An event for each of the two that has any text."""
+        deltas = {"reasoning_content": reasoning, "content": answer}
+        return "".join(self._chunk({name: text}) for name, text in deltas.items() if text)
 
     def last_chunk(self, result: Result, warnings: list[str]) -> str:
         return self._chunk({}, **_ending(result, warnings))

@@ -14,6 +14,7 @@ from typing import TypeAlias
 from mlx_rep.engine.guarded import GuardedAnswer
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.tasks import Scheduler, Task
+from mlx_rep.guards.thinking import Thinking
 from mlx_rep.inputs.prompts import Message
 from mlx_rep.models import backend, memory
 from mlx_rep.models.model import Model
@@ -35,6 +36,7 @@ class Ticket:
     warnings: list[str] = field(default_factory=list)
     seed: int = field(default_factory=lambda: secrets.randbits(31))
     answer: GuardedAnswer | None = None
+    thinking: Thinking = field(default_factory=lambda: Thinking({}))
     fault: ApiError | None = None
     sent: str = ""
     released: str = ""  # By the present answer, which is a second try if memory ran out.
@@ -117,7 +119,7 @@ class Worker:
             ended = scheduler.step()
             for ticket in list(streaming):
                 if ticket.answer and not ticket.answer.error:
-                    _pass_on(ticket, ticket.answer.guard.stream.release())
+                    _pass_on(ticket, ticket.answer.release())
             for ticket, result in ended:
                 self._finish(ticket, result)
 
@@ -129,6 +131,7 @@ class Worker:
             ticket.fault = ApiError(400, str(error))
             raise
         ticket.answer = answer
+        ticket.thinking = answer.guard.thinking
         ticket.released = ""
         if ticket.question.streams:
             streaming.add(ticket)

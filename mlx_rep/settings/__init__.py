@@ -90,6 +90,9 @@ class Settings:
     )
 
     max_tokens: int = _field(LENGTH, 2048, Integer(0), "The most tokens to keep.")
+    thinking_budget: int | None = _field(
+        LENGTH, None, Integer(0), "Thinking is closed after this many tokens, and the answer comes."
+    )
     min_tokens: int = _field(LENGTH, 0, Integer(0), "End tokens are banned until this many tokens.")
     eos_tokens: tuple[int | str, ...] = _field(
         LENGTH, (), Tokens(), "More end tokens: ids, or strings that are one token."

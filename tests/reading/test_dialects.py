@@ -15,7 +15,6 @@ from mlx_rep.models import loading
 from mlx_rep.models.model import Model
 from mlx_rep.reading import dialects
 from mlx_rep.reading.decoding import view
-from mlx_rep.reading.decoding.thinking import without_thinking
 from mlx_rep.reading.dialect import Traits
 from mlx_rep.reading.dialects.prompts import makers_prompt
 from tests import tiny
@@ -345,20 +344,6 @@ def test_thinking_is_no_part_of_the_page(name, command, tmp_path):
     said = answer(name, lines_as_blocks(*LINES), (1456, 2044))
     run = command(name, path, f"<think>\nIt looks like a letter.\n</think>\n\n{said}")
     assert run.out == "\n\n".join(text for _, text in LINES) + "\n" and "doubt (" not in run.err
-
-
-@pytest.mark.parametrize(
-    ("text", "prompt_end", "said"),
-    [
-        ("Hmm.</think>Ebb", "assistant\n<think>\n", "Ebb"),
-        ("<think>Hmm, and", "assistant\n", ""),
-        ("It ends with </think>.", "<think>\n\n</think>\n\n", "It ends with </think>."),
-        ("Write <think>a</think>.", "assistant\n", "Write <think>a</think>."),
-    ],
-)
-def test_only_thinking_that_opens_the_answer_goes(text, prompt_end, said):
-    left = without_thinking(text, prompt_end)
-    assert (left.strip(), len(left)) == (said, len(text))
 
 
 def test_a_makers_prompt_gives_way_to_ours_where_docling_lacks_it():

@@ -17,6 +17,7 @@ from mlx_rep.reading.page import TokenScore
 from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.coverage import Coverage
 from mlx_rep.reading.source.ink import cells_in
+from mlx_rep.result import Result
 from mlx_rep.settings import set_directly
 
 _MOST_DUPLICATES = 8  # Elements in a row that say nothing new, after which the page is over.
@@ -40,6 +41,7 @@ class ScoredAnswer(GuardedAnswer):
             for found in self.view.dialect.markup.finditer(transcript.text)
             for at in range(*found.span())
         }
+        markup.update(range(self.guard.thinking.parts(transcript.text).answer_start))
         ends = transcript.offsets[1:]
         return tuple(
             TokenScore(end, p) for end, p in zip(ends, self.token_logprobs) if end - 1 not in markup
@@ -139,3 +141,8 @@ class Probe(Answer):
         self.said.append(self._vocabulary[self.sequence.tokens[-1]])
         if self._closing and self._closing in self.said.text:
             self.sequence.finish_reason = "stop"
+
+
+def said_in(result: Result) -> str:
+    """A result's text with line breaks in place of its thinking, so that every span holds."""
+    return result.answer.rjust(len(result.text), "\n")

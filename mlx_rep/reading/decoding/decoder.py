@@ -11,7 +11,7 @@ from functools import partial
 from PIL import Image
 
 from mlx_rep.engine.tasks import Task
-from mlx_rep.reading.decoding.answers import Probe, ScoredAnswer, SteeredAnswer
+from mlx_rep.reading.decoding.answers import Probe, ScoredAnswer, SteeredAnswer, said_in
 from mlx_rep.reading.decoding.orientation import Ways, may_be_upside_down, surest, ways_up
 from mlx_rep.reading.decoding.proposals import Overrules, WordProposer
 from mlx_rep.reading.decoding.view import ReadRequest, View
@@ -36,7 +36,7 @@ class Decoded:
     @property
     def said(self) -> str:
         """The answer, with any thinking blanked out."""
-        return self.answer.view.said(self.result.text)
+        return said_in(self.result)
 
 
 @dataclass(frozen=True)

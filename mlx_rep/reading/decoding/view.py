@@ -13,12 +13,10 @@ from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.models.sizing import size_seen
 from mlx_rep.models.token_classes import text_setting
-from mlx_rep.reading.decoding.thinking import without_thinking
 from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.settings import Settings, were_set
 
 _WITHOUT_A_KNOWN_CONTEXT = 8192  # Tokens.
-_PROMPT_END = 20  # Tokens, which hold any mark that opens thinking.
 
 
 @dataclass(frozen=True)
@@ -56,12 +54,6 @@ class View:
         self.request = replace(request.base, settings=settings)
         self.runner: Runner = self.request.runner(self.input, self.messages)
         self._picture_size = picture.size
-
-    def said(self, answer: str) -> str:
-        """Return an answer about this view, with any thinking blanked out."""
-        vocabulary = self.request.model.token_classes.vocabulary
-        end = b"".join(vocabulary[token] for token in self.input.tokens[-_PROMPT_END:])
-        return without_thinking(answer, end.decode(errors="replace"))
 
     @cached_property
     def size(self) -> Size:

@@ -12,7 +12,7 @@ from PIL import Image
 from mlx_rep.engine.tasks import Task
 from mlx_rep.guards.loops import find_loop
 from mlx_rep.reading import dialects
-from mlx_rep.reading.decoding.answers import Probe, ScoredAnswer
+from mlx_rep.reading.decoding.answers import Probe, ScoredAnswer, said_in
 from mlx_rep.reading.decoding.view import ReadRequest, View
 from mlx_rep.reading.repair.refusals import is_a_refusal
 from mlx_rep.reading.source import SLACK, PageSource
@@ -105,7 +105,7 @@ class SecondLooks:
         result = answer.result()
         if result.finish_reason != "stop" or result.rewinds:
             return Look()
-        found = dialects.parse(view.said(result.text), view.dialect, view.size)
+        found = dialects.parse(said_in(result), view.dialect, view.size)
         elements = [_on_the_page(element, place, box) for element in found if element.text.strip()]
         return Look(tuple(elements), answer.confidence, repeats=bool(result.doubts))
 

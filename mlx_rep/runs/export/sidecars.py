@@ -65,7 +65,7 @@ def _reading(source: str, lines: list[Record]) -> Reading:
 def _text(reading: Reading) -> str:
     if any(page.elements is not None for page in reading.pages):
         return to_markdown(reading.pages) or "\n"
-    texts = (f"[{failure_note(p)}]" if p.error else p.text.strip() for p in reading.pages)
+    texts = (f"[{failure_note(p)}]" if p.error else p.answer.strip() for p in reading.pages)
     return "\n\n".join(texts) + "\n"
 
 
@@ -73,10 +73,10 @@ def _json(lines: list[Record], reading: Reading) -> str:
     """One answer as it is, and several as a list."""
     _require_all_pages(reading)
     try:
-        answers = [json.loads(line["text"]) for line in lines]
+        answers = [json.loads(records.answer_in(line)) for line in lines]
     except ValueError:
         raise ValueError("its answer is not JSON; redo or correct it") from None
-    return (lines[0]["text"].strip() if len(lines) == 1 else json.dumps(answers)) + "\n"
+    return (records.answer_in(lines[0]).strip() if len(lines) == 1 else json.dumps(answers)) + "\n"
 
 
 def _require_all_pages(reading: Reading) -> None:
