@@ -19,6 +19,7 @@ from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources, to_messages
 from mlx_rep.inputs.sources import as_path
+from mlx_rep.inputs.videos import load_video
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.loading import evaluate, load_pair
 from mlx_rep.models.model import Model
@@ -88,11 +89,12 @@ class VLM:
         logits_processors: Processors | None = None,
         sampler: SampleFunction | None = None,
         predicted: str | None = None,
+        videos: Images = (),
         **fields: Any,
     ) -> Result:
         """The whole answer. `predicted`, any text that you expect, only makes it come sooner."""
         request = self._request(resolve(settings, fields), logits_processors, sampler, predicted)
-        return drain(ask(request, prompt, images).chunks())
+        return drain(ask(request, prompt, images, map(load_video, as_sources(videos))).chunks())
 
     def stream(
         self,
@@ -103,11 +105,12 @@ class VLM:
         logits_processors: Processors | None = None,
         sampler: SampleFunction | None = None,
         predicted: str | None = None,
+        videos: Images = (),
         **fields: Any,
     ) -> Iterator[Chunk]:
         """The answer as it comes. No text is ever taken back, and the last chunk has the result."""
         request = self._request(resolve(settings, fields), logits_processors, sampler, predicted)
-        return ask(request, prompt, images).chunks()
+        return ask(request, prompt, images, map(load_video, as_sources(videos))).chunks()
 
     def generate_each(
         self,

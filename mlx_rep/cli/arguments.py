@@ -53,9 +53,9 @@ _LONGEST_QUEUE = 256
 # A client that sends no limit, as Docling doesn't, expects the whole of a dense page.
 _FOR_A_SERVER = {"max_tokens": 8192}
 _EXCLUDES = {
-    "each": ["image", "chat", "json", "report", "show_prompt"],
-    "chat": ["json", "report", "show_prompt", "predicted"],
-    "show_prompt": ["json", "report"],
+    "each": ["image", "video", "chat", "json", "report", "show_prompt"],
+    "chat": ["video", "json", "report", "show_prompt", "predicted"],
+    "show_prompt": ["video", "json", "report"],
     "prompt": ["prompt_file"],
 }
 
@@ -118,6 +118,7 @@ def build_parser(shows_all: bool = True) -> Parser:
     prompt = parser.add_argument_group(PROMPT)
     add = prompt.add_argument
     add("--image", action="extend", nargs="+", metavar="PATH", help="Paths or URLs; - reads stdin.")
+    add("--video", action="extend", nargs="+", metavar="PATH", help="For a model that takes video.")
     _add_prompt(prompt, f"The question; <__media__> places an image. (default: {DEFAULT_PROMPT})")
     add("--predicted", metavar="FILE", help="Text that you expect; it only speeds the answer.")
     add("--chat", action="store_true", help="Talk, with /image PATH, /clear and /exit.")
@@ -293,6 +294,8 @@ def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Setti
     for name, needed in _NEEDS if is_read else (*_NEEDS, *_NEED_EACH):
         if name in used and needed not in used:
             raise ValueError(f"{flag(name)} needs {flag(needed)}")
+    if "fps" in used and not used & {"video", "each"}:
+        raise ValueError("--fps needs --video or --each")
     if args.dpi is not None:
         kinds.Integer(1).check("--dpi", args.dpi)
     for name, others in _EXCLUDES.items():

@@ -8,11 +8,12 @@ from typing import NoReturn
 
 from mlx_rep.cli.reports import check_report
 from mlx_rep.inputs.documents import SUFFIXES
+from mlx_rep.inputs.videos import VIDEO_SUFFIXES
 
 # The flags of `mlx_vlm.generate` that aren't ours. A contract test keeps the list whole.
 _MLX_VLM_ONLY = """
     output-modality ref-audio task size steps workflow num-frames last-image reference guidance
-    prompt-expansion-model audio video fps video-num-frames video-min-frames video-max-frames
+    prompt-expansion-model audio video-num-frames video-min-frames video-max-frames
     max-denoising-steps block-length num-to-transfer max-transfer-per-step editing-threshold
     max-post-steps stability-steps diffusion-full-canvas diffusion-min-canvas-length
     diffusion-max-canvas-length diffusion-sampler threshold min-threshold kv-key-bits kv-value-bits
@@ -113,5 +114,5 @@ def check_export(args: argparse.Namespace) -> None:
     if args.to and Path(args.to).suffix.lower() not in (".csv", ".json"):
         raise ValueError(f"--to must name a .csv or .json file, not {args.to}")
     extension = (args.sidecar or "txt").lstrip(".")
-    if not extension.isalnum() or f".{extension.lower()}" in SUFFIXES:
+    if not extension.isalnum() or f".{extension.lower()}" in SUFFIXES | VIDEO_SUFFIXES:
         raise ValueError(f"--sidecar must be the extension of a text file, not {args.sidecar}")

@@ -14,6 +14,7 @@ from mlx_rep.engine.guarded import GuardedAnswer
 from mlx_rep.engine.request import Request
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.prompts import to_messages
+from mlx_rep.inputs.videos import load_video
 from mlx_rep.models.model import Model
 from mlx_rep.models.templating import render
 from mlx_rep.settings import Settings
@@ -33,7 +34,9 @@ def read_images(names: list[str] | None) -> list[Image.Image]:
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     images = read_images(args.image)
-    messages = to_messages(args.prompt, images, settings)  # What can fail, before the model loads.
+    videos = [load_video(name) for name in args.video or ()]
+    # What can fail comes before the model loads.
+    messages = to_messages(args.prompt, images, settings, videos)
     model = load()
     if args.show_prompt:
         output.write(render(model.network, model.processor, messages, settings) + "\n")

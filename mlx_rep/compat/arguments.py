@@ -12,9 +12,10 @@ from mlx_rep.compat.streaming import ScoredAnswer
 from mlx_rep.engine.request import Request
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.prompts import as_sources
-from mlx_rep.models import backend
+from mlx_rep.inputs.videos import Video, load_video
+from mlx_rep.models import backend, templating, video
 from mlx_rep.models.model import Model
-from mlx_rep.models.preparing import ModelInput, from_arrays, from_text
+from mlx_rep.models.preparing import ModelInput, from_arrays, from_text, with_stamps
 from mlx_rep.settings import FIELDS, Settings
 
 _PENALTIES = tuple(inspect.signature(backend.make_logits_processors).parameters)
@@ -36,6 +37,7 @@ def answer_for(
     model = Model(network, processor)
     given = {name: value for name, value in keywords.items() if value is not None}
     _take(given, ["verbose"])
+    videos = [load_video(source) for source in as_sources(given.pop("video", None) or None)]
     own = _take(given, ["sampler", "logits_processors", "predicted", "quantized_kv_start"])
     penalties = {} if given.keys() & _OUR_PENALTIES else _take(given, _PENALTIES)
     sampling = None if given.keys() & _OUR_SAMPLING else _take(given, _SAMPLING)
@@ -46,7 +48,7 @@ def answer_for(
     if refused := [n for n, value in given.items() if value not in ([], "", _DEFAULTS.get(n))]:
         raise ValueError(f"mlx_rep.compat can't honour {', '.join(refused)}")
 
-    source = _source(model, prompt, image, settings, arrays)
+    source = _source(model, prompt, image, videos, settings, arrays)
     processors = backend.make_logits_processors(**penalties) + list(
         own.get("logits_processors", ())
     )
@@ -91,8 +93,15 @@ def _their_sampler(network: Any, sampling: dict[str, Any]) -> Any:
 
 
 def _source(
-    model: Model, prompt: str, image: Any, settings: Settings, arrays: dict[str, Any]
+    model: Model,
+    prompt: str,
+    image: Any,
+    videos: list[Video],
+    settings: Settings,
+    arrays: dict[str, Any],
 ) -> ModelInput:
+    if "input_ids" in arrays and videos:
+        raise ValueError("mlx_rep.compat can't honour video beside input_ids")
     if "input_ids" in arrays:
         arrays["attention_mask"] = arrays.pop("mask", arrays.get("attention_mask"))
         return from_arrays(
@@ -104,9 +113,25 @@ def _source(
         raise TypeError("prompt must be the string that apply_chat_template gives")
     sources = [image] if hasattr(image, "read") else as_sources(image or None)
     images = [load_image(s.getvalue() if hasattr(s, "getvalue") else s) for s in sources]
-    return from_text(
-        model.network, model.processor, prompt, images, settings, model.token_classes.media
-    )
+    network = model.network
+    processor = model.processor
+    known = model.token_classes.media
+    if videos:
+        video.require_video(network, processor)
+    if not videos or backend.processor_handles_video(processor):
+        return from_text(network, processor, prompt, images, settings, known, videos)
+
+    # The template has no place for a video, so its frames open the user's message.
+    start = templating.first_turns_start(network, processor).rstrip()
+    if not prompt.startswith(start):
+        raise ValueError("for this model's video, the prompt must begin with the user's message")
+    parts = [part for one in videos for part in video.frames_of(one, processor, settings)]
+    marker = templating.own_marker(processor)
+    frames = "".join(part if isinstance(part, str) else marker for part in parts)
+    text = f"{start} {frames}{prompt.removeprefix(start).lstrip()}"
+    images = [part for part in parts if not isinstance(part, str)] + images
+    sized = video.sized_for_frames(processor, settings)
+    return with_stamps(from_text(network, processor, text, images, sized, known), processor)
 
 
 def _quantising_from(start: int, prompt_length: int, settings: Settings) -> Settings:

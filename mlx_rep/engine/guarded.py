@@ -22,6 +22,7 @@ from mlx_rep.guards.detectors import Suspicion
 from mlx_rep.guards.guard import BANNED, LOOP, Cut, Guard
 from mlx_rep.guards.thinking import Splitter
 from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
+from mlx_rep.inputs.videos import Video
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
 from mlx_rep.result import Chunk, Doubt, Result
@@ -301,9 +302,11 @@ class GuardedAnswer(Answer):
         return Chunk(text, result, *splitter.add(text, is_last=True))
 
 
-def ask(request: Request, prompt: Prompt, images: Images) -> GuardedAnswer:
+def ask(
+    request: Request, prompt: Prompt, images: Images, videos: Iterable[Video] = ()
+) -> GuardedAnswer:
     """Return an answer to a prompt about some images, which has not been run yet."""
-    return GuardedAnswer(request, to_messages(prompt, images, request.settings))
+    return GuardedAnswer(request, to_messages(prompt, images, request.settings, videos))
 
 
 def drain(chunks: Iterator[Chunk]) -> Result:

@@ -19,6 +19,7 @@ from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Layer, Pdf, Resolution
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
 from mlx_rep.inputs.text_layer import Word
+from mlx_rep.inputs.videos import Video, is_video, load_video
 from mlx_rep.settings.kinds import Integer
 
 SUFFIXES = {
@@ -39,8 +40,13 @@ def natural(path: object) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(path)
 
 
-def expand(source: Source, skip: Callable[[Path], object] = lambda _: None) -> Iterator[Source]:
-    """A folder's pictures and PDFs, subfolders included, in natural order; or the source itself."""
+def expand(
+    source: Source, skip: Callable[[Path], object] = lambda _: None, videos: bool = False
+) -> Iterator[Source]:
+    """A folder's pictures and PDFs, subfolders included, in natural order; or the source itself.
+
+    With `videos` it has those too, but for one named as a picture is: that is a Live Photo's half.
+    """
 
     def walk(folder: Path, above: set[Path]) -> Iterator[Path]:
         try:
@@ -49,12 +55,14 @@ def expand(source: Source, skip: Callable[[Path], object] = lambda _: None) -> I
         except OSError:
             yield folder  # Reading it will fail in the same way, and be recorded.
             return
+        pictures = {entry.stem for entry in entries if entry.suffix.lower() in SUFFIXES}
         for entry in entries:
+            is_a_clip = videos and is_video(entry) and entry.stem not in pictures
             if entry.name.startswith(".") or entry.suffix.lower() in BUNDLES:
                 skip(entry)
             elif os.path.isdir(entry) and entry.resolve() not in above:
                 yield from walk(entry, above | {entry.resolve()})
-            elif entry.suffix.lower() in SUFFIXES:
+            elif entry.suffix.lower() in SUFFIXES or is_a_clip:
                 yield entry
             else:
                 skip(entry)
@@ -108,6 +116,7 @@ class Page:
     bookmarks: tuple[Bookmark, ...] = ()
     size: tuple[float, float] | None = None
     error: str | None = None
+    video: Video | None = None  # Of which `picture` is the first frame.
 
 
 class PagedFile:
@@ -116,6 +125,8 @@ class PagedFile:
     def __init__(self, source: Source, passwords: Passwords | None = None) -> None:
         self._name = describe(source)
         self._files = ExitStack()
+        self._video = load_video(source) if is_video(source) else None
+        source = self._video.first_frame if self._video else source
         with ExitStack() as files, reading(self._name):
             if isinstance(source, Image.Image):
                 self._content: Pdf | Image.Image = source
@@ -168,7 +179,7 @@ class PagedFile:
                 if number:
                     content.seek(self._frames[number - 1])
                 picture = finish(content)
-                return Page(self._name, number, picture, size=picture.size)
+                return Page(self._name, number, picture, size=picture.size, video=self._video)
         except (OSError, ValueError) as error:
             return Page(self._name, number, error=str(error))
 

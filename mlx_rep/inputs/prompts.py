@@ -12,6 +12,7 @@ from PIL import Image
 
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.sources import Source
+from mlx_rep.inputs.videos import Video
 from mlx_rep.settings import Settings, were_set
 
 MARKER = "<__media__>"
@@ -24,11 +25,15 @@ _Part: TypeAlias = str | Image.Image | None  # None is a place for one of `image
 @dataclass(frozen=True)
 class Message:
     role: str
-    parts: list[str | Image.Image]
+    parts: list[str | Image.Image | Video]
 
 
 def images_in(messages: Iterable[Message]) -> list[Image.Image]:
-    return [part for message in messages for part in message.parts if not isinstance(part, str)]
+    return [part for message in messages for part in message.parts if isinstance(part, Image.Image)]
+
+
+def videos_in(messages: Iterable[Message]) -> list[Video]:
+    return [part for message in messages for part in message.parts if isinstance(part, Video)]
 
 
 def as_sources(images: Images) -> Iterable[Source]:
@@ -37,9 +42,12 @@ def as_sources(images: Images) -> Iterable[Source]:
     return [images] if isinstance(images, (str, bytes, os.PathLike, Image.Image)) else images
 
 
-def to_messages(prompt: Prompt, images: Images, settings: Settings) -> list[Message]:
+def to_messages(
+    prompt: Prompt, images: Images, settings: Settings, videos: Iterable[Video] = ()
+) -> list[Message]:
+    """Markers take the `images` in order, and then the `videos`."""
     turns = _turns(prompt)
-    sources = list(as_sources(images))
+    sources = [*as_sources(images), *videos]
     places = sum(part is None for _, parts in turns for part in parts)
     if places and places != len(sources):
         raise ValueError(f"the prompt has {places} image marker(s) but {len(sources)} image(s)")
@@ -52,10 +60,10 @@ def to_messages(prompt: Prompt, images: Images, settings: Settings) -> list[Mess
     elif places and were_set(settings, "image_position"):
         warnings.warn("image_position has no effect: the prompt places its images", stacklevel=2)
 
-    loaded = map(load_image, sources)
+    loaded = (one if isinstance(one, Video) else load_image(one) for one in sources)
     messages = [Message(role, [next(loaded) if p is None else p for p in ps]) for role, ps in turns]
     for message in messages:
-        if message.role != "user" and images_in([message]):
+        if message.role != "user" and (images_in([message]) or videos_in([message])):
             raise ValueError(
                 f"models drop an image in a {message.role} message: give it to the user"
             )

@@ -12,6 +12,7 @@ from mlx_vlm.generate.common import _chunked_prefill_enabled as can_prefill_in_c
 from mlx_vlm.generate.common import maybe_quantize_kv_cache, wired_limit
 from mlx_vlm.generate.diffusion import is_diffusion_model
 from mlx_vlm.generate.dispatch import _cache_fully_retained as holds_every_token
+from mlx_vlm.generate.video import processor_handles_video
 from mlx_vlm.kv_quant import kv_bits_for_model
 from mlx_vlm.models.activations import swiglu
 from mlx_vlm.models.cache import (
@@ -30,20 +31,46 @@ from mlx_vlm.utils import (
     get_model_path,
     load,
     load_config,
+    load_video,
     prepare_inputs,
     should_add_special_tokens,
 )
 from transformers import dynamic_module_utils
 
 __all__ = [
-    "ArraysCache", "GenerationResult", "KVCache", "RaggedBatchKVCache", "RotatingKVCache",
-    "SeededSampler", "apply_chat_template", "cache_nbytes", "can_prefill_in_chunks",
-    "clamp_temperature", "create_causal_mask", "generate_step", "get_model_path",
-    "guidance_tokenizer", "holds_every_token", "is_diffusion_model", "kv_bits_for_model", "load",
-    "load_config", "make_logits_processors", "make_prompt_cache", "make_sampler",
-    "make_streaming_detokenizer", "mark_image_prefill", "maybe_quantize_kv_cache",
-    "no_remote_code", "prepare_inputs", "resolve_sampling_defaults", "should_add_special_tokens",
-    "swiglu", "wired_limit",
+    "ArraysCache",
+    "GenerationResult",
+    "KVCache",
+    "RaggedBatchKVCache",
+    "RotatingKVCache",
+    "SeededSampler",
+    "apply_chat_template",
+    "cache_nbytes",
+    "can_prefill_in_chunks",
+    "clamp_temperature",
+    "create_causal_mask",
+    "generate_step",
+    "get_model_path",
+    "guidance_tokenizer",
+    "holds_every_token",
+    "is_diffusion_model",
+    "kv_bits_for_model",
+    "load",
+    "load_config",
+    "load_video",
+    "make_logits_processors",
+    "make_prompt_cache",
+    "make_sampler",
+    "make_streaming_detokenizer",
+    "mark_image_prefill",
+    "maybe_quantize_kv_cache",
+    "no_remote_code",
+    "prepare_inputs",
+    "processor_handles_video",
+    "resolve_sampling_defaults",
+    "should_add_special_tokens",
+    "swiglu",
+    "wired_limit",
 ]  # fmt: skip
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby, zip_longest
@@ -16,8 +17,9 @@ from mlx.utils import tree_flatten
 from PIL import Image
 
 from mlx_rep.inputs.images import shrink
-from mlx_rep.inputs.prompts import Message, images_in
-from mlx_rep.models import backend, sizing, templating
+from mlx_rep.inputs.prompts import Message, images_in, videos_in
+from mlx_rep.inputs.videos import Video
+from mlx_rep.models import backend, sizing, templating, video
 from mlx_rep.models.token_classes import config_of, named_media_ids, text_setting
 from mlx_rep.processors.window import Tokens, as_row
 from mlx_rep.settings import Settings
@@ -70,6 +72,13 @@ def from_arrays(
 def from_messages(
     model: Any, processor: Any, messages: list[Message], settings: Settings, known: frozenset[int]
 ) -> ModelInput:
+    videos = videos_in(messages)
+    if videos:
+        video.require_video(model, processor)
+    if videos and not backend.processor_handles_video(processor):
+        frames = [video.as_frames(message, processor, settings) for message in messages]
+        sized = video.sized_for_frames(processor, settings)
+        return with_stamps(from_messages(model, processor, frames, sized, known), processor)
     text = templating.render(model, processor, messages, settings)
     images = images_in(messages)
     unmarked = bool(images) and not templating.marks_images(model, processor, messages)
@@ -77,7 +86,7 @@ def from_messages(
         f"this model ({model.config.model_type}) would drop the images: it has no place for them"
     )
     try:
-        prepared = from_text(model, processor, text, images, settings, known)
+        prepared = from_text(model, processor, text, images, settings, known, videos)
     except ValueError as error:
         raise ValueError(f"{dropped} ({error})" if unmarked else str(error)) from error
     if images and prepared.arrays.keys() <= {"attention_mask", "token_type_ids"}:
@@ -86,12 +95,22 @@ def from_messages(
         wordy = from_text(model, processor, text, [], Settings(), known)
         if len(prepared.tokens) <= len(wordy.tokens):
             raise ValueError(dropped)
-    return replace(prepared, pictures=tuple(_digest(image, settings) for image in images))
+    media = [part for message in messages for part in message.parts if not isinstance(part, str)]
+    return replace(prepared, pictures=tuple(_digest(part, settings) for part in media))
 
 
-def _digest(image: Image.Image, settings: Settings) -> bytes:
-    sizes = image.size, settings.max_image_size, settings.resize_shape, settings.processor_kwargs
-    return hashlib.sha256(repr(sizes).encode() + image.tobytes()).digest()
+def with_stamps(source: ModelInput, processor: Any) -> ModelInput:
+    """Count the times that stand before a video's frames as media too."""
+    return replace(source, media=video.with_stamps(source.tokens, source.media, processor))
+
+
+def _digest(part: Image.Image | Video, settings: Settings) -> bytes:
+    """Of a picture's or a video's content, and of the settings that size it."""
+    sizes = settings.max_image_size, settings.resize_shape, settings.processor_kwargs
+    if isinstance(part, Image.Image):
+        return hashlib.sha256(repr((part.size, sizes)).encode() + part.tobytes()).digest()
+    with part.path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest() + repr((settings.fps, sizes)).encode()
 
 
 def from_text(
@@ -101,8 +120,16 @@ def from_text(
     images: list[Image.Image],
     settings: Settings,
     known: frozenset[int],
+    videos: Sequence[Video] = (),
 ) -> ModelInput:
-    """`text` is already in the model's template."""
+    """`text` is already in the model's template. `videos` are for its own processor."""
+    clips: dict[str, Any] = {"videos": [str(one.path) for one in videos]} if videos else {}
+    if videos and settings.fps:
+        clips["fps"] = settings.fps
+    elif settings.fps:
+        warnings.warn("fps can't matter without a video", stacklevel=2)
+    if videos and settings.resize_shape:
+        warnings.warn("resize_shape doesn't size this model's video", stacklevel=2)
     size = settings.max_image_size
     prepare = partial(
         backend.prepare_inputs,
@@ -112,6 +139,7 @@ def from_text(
         image_token_index=getattr(model.config, "image_token_index", None),
         add_special_tokens=backend.should_add_special_tokens(model.config.model_type, processor),
         resize_shape=settings.resize_shape,
+        **clips,
     )
     options = json.loads(settings.processor_kwargs or "{}")
     arrays = prepare(**options)
@@ -119,7 +147,10 @@ def from_text(
         warnings.warn(f"processor_kwargs {options} changed nothing for this input", stacklevel=2)
     if size:
         sizing.warn_if_unbounded(arrays, len(images), size)
-    return from_arrays(model, arrays.pop("input_ids"), arrays, known)
+    source = from_arrays(model, arrays.pop("input_ids"), arrays, known)
+    if videos and not any(source.media):
+        raise ValueError("the prompt has no place for the video, so the model would not see it")
+    return with_stamps(source, processor) if videos else source
 
 
 def _are_equal(first: Any, second: Any) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 
 from jinja2 import TemplateError
 
-from mlx_rep.inputs.prompts import MARKER, Message, images_in
+from mlx_rep.inputs.prompts import MARKER, Message, images_in, videos_in
+from mlx_rep.inputs.videos import Video
 from mlx_rep.models import backend
 from mlx_rep.settings import Settings
 from mlx_rep.settings.schemas import described
@@ -16,6 +17,11 @@ _LABEL = "Q0Q"
 
 
 def render(model: Any, processor: Any, messages: list[Message], settings: Settings) -> str:
+    """Videos are for a model whose own processor takes them, and its template places them."""
+    options = {"video": [str(v.path) for v in videos_in(messages)]} if videos_in(messages) else {}
+    if options and sum(message.role == "user" for message in messages) > 1:
+        raise ValueError("this model takes video only in a prompt with one user message")
+    messages = [Message(m.role, [p for p in m.parts if not isinstance(p, Video)]) for m in messages]
     if text := _already_templated(model, processor, messages):
         return text
     messages = [_at_own_markers(model, processor, message) for message in messages]
@@ -23,9 +29,10 @@ def render(model: Any, processor: Any, messages: list[Message], settings: Settin
         messages = _with_note(messages, described(settings.json_schema))
     _check_nothing_is_lost(model, processor, messages)
     if (thinks := settings.enable_thinking) is None:
-        return _apply(model, processor, messages)
+        return _apply(model, processor, messages, **options)
     text, other = (
-        _apply(model, processor, messages, enable_thinking=t) for t in (thinks, not thinks)
+        _apply(model, processor, messages, enable_thinking=t, **options)
+        for t in (thinks, not thinks)
     )
     if text == other:
         warnings.warn("enable_thinking can't matter: the template has no such choice", stacklevel=2)
@@ -36,6 +43,11 @@ def marks_images(model: Any, processor: Any, messages: list[Message]) -> bool:
     """False where the template leaves images to the processor, or drops them."""
     wordy = [Message(m.role, [p for p in m.parts if isinstance(p, str)]) for m in messages]
     return _apply(model, processor, messages) != _apply(model, processor, wordy)
+
+
+def first_turns_start(model: Any, processor: Any) -> str:
+    """What the template writes before the first words of a user."""
+    return _apply(model, processor, [Message("user", [_LABEL])]).partition(_LABEL)[0]
 
 
 def own_marker(processor: Any) -> str:
@@ -75,7 +87,7 @@ def _at_own_markers(model: Any, processor: Any, message: Message) -> Message:
     if not images or text.count(own) != len(images):
         return message
     with_image = _apply(model, processor, [Message("user", [images[0], _LABEL])])
-    head = _apply(model, processor, [Message("user", [_LABEL])]).partition(_LABEL)[0]
+    head = first_turns_start(model, processor)
     # Some templates put tokens around the marker, and their cards write those too.
     wrapped = with_image.partition(_LABEL)[0].removeprefix(head).strip()
     first, *rest = (text.replace(wrapped, own) if own in wrapped else text).split(own)

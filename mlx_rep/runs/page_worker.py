@@ -21,6 +21,7 @@ from mlx_rep.inputs.prompts import Images, Prompt, as_sources
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
 from mlx_rep.models.sizing import page_side
+from mlx_rep.models.video import takes_video
 from mlx_rep.reading.options import Options
 from mlx_rep.reading.reader import Reader
 from mlx_rep.result import Result
@@ -73,6 +74,7 @@ class PageWorker:
         self.resolution = Resolution(config.dpi, page_side(model.processor))
         settings = config.settings
         self._keeps_size = bool(config.dpi or settings.max_image_size or settings.resize_shape)
+        self.takes_video = not config.reading and takes_video(model.processor)
         self._reader = None
         # A fault in the prompt or the settings should raise now, not fail every input.
         if config.reading:
@@ -85,7 +87,7 @@ class PageWorker:
             if self._reader.dpi:
                 self.resolution = Resolution(self._reader.dpi, _LARGEST_PHOTO)
         else:
-            ask(self._request, config.prompt or "", Image.new("RGB", (512, 32)))
+            ask(self._for_a_picture(), config.prompt or "", Image.new("RGB", (512, 32)))
 
     def finished(
         self, pages: Iterable[Page], one_at_a_time: bool = False
@@ -100,7 +102,7 @@ class PageWorker:
         sources = as_sources(images)
         wants_text = bool(self._reader)
         config = self.config
-        files = (file for given in sources for file in expand(given))
+        files = (file for given in sources for file in expand(given, videos=self.takes_video))
         pages = (
             page
             for file in files
@@ -115,12 +117,26 @@ class PageWorker:
     def _task(self, page: Page) -> Task[Result]:
         if not page.picture:
             return Result(error=page.error)
+        if self._reader and page.video:
+            return Result(error=f"cannot read {page.source}: a video has no pages")
         if self._reader:
             page = replace(page, picture=self._page_sized(page.picture))
             return (yield from self._reader.read(page))
-        answer = ask(self._request.afresh(), self.config.prompt or "", page.picture)
+        assert page.picture
+        prompt = self.config.prompt or ""
+        if page.video:
+            answer = ask(self._request.afresh(), prompt, (), [page.video])
+        else:
+            answer = ask(self._for_a_picture().afresh(), prompt, page.picture)
         yield answer
         return answer.result()
+
+    def _for_a_picture(self) -> Request:
+        """In a run that may have videos too, `fps` is theirs alone."""
+        request = self._request
+        if not (self.takes_video and request.settings.fps):
+            return request
+        return replace(request, settings=request.settings.replace(fps=None))
 
     def _page_sized(self, picture: Image.Image) -> Image.Image:
         """Shrink a photo to the size that a PDF's page is drawn at, unless the caller set one."""

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from mlx_rep.engine.tasks import in_order
 from mlx_rep.inputs.documents import Page, one_page
-from mlx_rep.inputs.sources import Source
+from mlx_rep.inputs.sources import Source, as_path
+from mlx_rep.inputs.videos import is_video
 from mlx_rep.models.origin import Origin, fingerprint
 from mlx_rep.result import Result
 from mlx_rep.runs import records
@@ -58,7 +59,11 @@ class Run:
         if names and not (output and Path(output).expanduser().exists()):
             raise ValueError("redo needs the results file of an earlier run as its output")
         self.skipped: list[Path] = []
-        given = files_in(inputs, self.skipped.append) if self.is_leading else []
+        self._inputs = list(inputs)
+        may_be_videos = not config.reading
+        given = (
+            files_in(self._inputs, self.skipped.append, may_be_videos) if self.is_leading else []
+        )
         self._output = output
         self._file = ResultsFile(output) if output is not None and self.is_leading else None
         self._ledger = self._file.ledger if self._file else Ledger()
@@ -79,6 +84,8 @@ class Run:
         with self._closed_on_error():
             self._identity |= fingerprint(worker.model.network)
             self._require_same_run()
+            if not worker.takes_video:
+                self._skip_videos()
             for source in self.sources:
                 earlier = self._ledger.first(source)
                 self.plan.add(source, survey(source, earlier, self.config.passwords))
@@ -152,6 +159,13 @@ class Run:
         files = [name for name in names if name != DOUBTFUL and self.is_leading]
         known = [source for source in self.sources if self._ledger.first(source)]
         return Redo(DOUBTFUL in names, named(known, files))
+
+    def _skip_videos(self) -> None:
+        """Pass over the videos in folders. One that was named gets the model's error."""
+        named = {os.path.abspath(str(as_path(source))) for source in self._inputs}
+        for source, path in list(self.sources.items()):
+            if is_video(path) and path not in named:
+                self.skipped.append(Path(self.sources.pop(source)))
 
     def _require_same_run(self) -> None:
         if self._file and not self._redo:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mlx_rep.atomic import replace_file
 from mlx_rep.inputs.documents import BUNDLES, natural
+from mlx_rep.inputs.videos import VIDEO_SUFFIXES
 
 _RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw"}
 _SIDECARS = {".txt", ".json", ".xmp", ".md", ".caption"}
@@ -61,6 +62,8 @@ def _reason(path: Path) -> str:
         return "it is a camera's raw file: export it as a JPEG first"
     if suffix == ".icloud":
         return "it is only in iCloud: download it first"
+    if suffix in VIDEO_SUFFIXES:
+        return "it is a video: the run takes none, or it belongs to a picture of the same name"
     if suffix in BUNDLES:
         return "it is a program's own bundle, which is not walked"
     return "its suffix is not that of a picture or a PDF"

@@ -36,7 +36,9 @@ class Survey(NamedTuple):
         return [*ranges.within(self.page_count)] if self.page_count else [None]
 
 
-def files_in(given: Iterable[Source], skip: Callable[[Path], object] = lambda _: None) -> list[str]:
+def files_in(
+    given: Iterable[Source], skip: Callable[[Path], object] = lambda _: None, videos: bool = False
+) -> list[str]:
     """List the pictures and PDFs under these paths in natural order. Other files go to `skip`."""
     names = []
     for source in given:
@@ -46,7 +48,7 @@ def files_in(given: Iterable[Source], skip: Callable[[Path], object] = lambda _:
             raise FileNotFoundError(f"cannot read {source!s}: there is no such file or folder")
         names.append(str(path))
     # Absolute, so that a run resumes from any folder; not resolved, so that a link keeps its name.
-    found = {os.path.abspath(str(file)) for name in names for file in expand(name, skip)}
+    found = {os.path.abspath(str(file)) for name in names for file in expand(name, skip, videos)}
     if not found:
         raise ValueError(f"there is no picture or PDF in {', '.join(names)}")
     return sorted(found, key=natural)
@@ -77,8 +79,5 @@ def survey(source: str, earlier: Record | None, passwords: Passwords | None = No
 def _digest(path: Path) -> str:
     if not path.is_file():
         raise ValueError("it is not an ordinary file, or a folder that can be listed")
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()

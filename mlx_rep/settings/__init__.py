@@ -82,6 +82,12 @@ class Settings:
     resize_shape: tuple[int, int] | None = _field(
         PROMPT, None, kinds.Shape(), "Scale each image to fit this width and height."
     )
+    fps: float | None = _field(
+        PROMPT,
+        None,
+        Number(0, open_low=True),
+        "Frames a second to take from a video, in place of the model's own rate.",
+    )
     processor_kwargs: str | None = _field(
         PROMPT, None, kinds.JsonObject(), "Keywords for the model's own processor, as JSON."
     )

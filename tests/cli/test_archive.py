@@ -227,7 +227,7 @@ def test_read_mirrors_folders_gives_each_input_a_name_and_resumes(cli, tmp_path)
     ("flags", "advice"),
     [
         (["paper.pdf"], "mlx-rep read paper.pdf"),
-        (["--video", "a.mp4"], "unsupported"),
+        (["--audio", "a.mp3"], "unsupported"),
         (["--each", ".", "--redo", "doubtful"], "--redo needs --output"),
         (["export", "r.jsonl"], "--to FILE.csv or --sidecar"),
         (["review", "absent.jsonl"], "absent.jsonl"),
