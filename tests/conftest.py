@@ -1,6 +1,8 @@
 import mlx_rep  # isort: skip  (first, so that MLX gets the fast BLAS)
 
+import json
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -35,6 +37,15 @@ def vlm(folder):
 def reader(folder):
     """The tiny model, with the token by which DocTags are recognised."""
     return tiny.with_token(folder, "<doctag>")
+
+
+@pytest.fixture(scope="session")
+def framed_folder(folder, tmp_path_factory):
+    shutil.copytree(folder, own := tmp_path_factory.mktemp("video"), dirs_exist_ok=True)
+    config = own / "preprocessor_config.json"
+    sampling = {"fps": 1, "max_frames": 64, "video_size": {"longest_edge": 32}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"video_sampling": sampling}))
+    return own
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import cv2
 import mlx.core as mx
 import mlx.nn as nn
 import numpy as np
@@ -340,6 +341,15 @@ def classes(vlm):
 def picture(seed=0, size=(48, 40)):
     pixels = np.random.default_rng(seed).integers(0, 256, (size[1], size[0], 3), np.uint8)
     return Image.fromarray(pixels)
+
+
+def clip(path, seed=0):
+    """Four seconds."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 4, (32, 32))
+    for frame in range(16):
+        writer.write(np.asarray(picture(100 * seed + frame, (32, 32))))
+    writer.release()
+    return path
 
 
 class Script:

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import mlx.core as mx
 
+from mlx_rep.models import pauses
 from mlx_rep.models.token_classes import TokenClasses
 from mlx_rep.processors.bans import BanTokens, LogitBias, MinTokens
 from mlx_rep.processors.chain import Hook, OwnMask
@@ -140,6 +141,7 @@ def _dry(settings: Settings, classes: TokenClasses, spared: Iterable[int]) -> li
         return []
     breakers = []
     for text in settings.dry_breakers:
+        pauses.pause()
         breakers += [[token] for token in classes.vocabulary.containing(text)]
         if len(text) > 1 and (ids := classes.encode(text)):
             breakers.append(ids)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from llguidance import LLMatcher
 
 from mlx_rep.guards.json_text import Nesting
+from mlx_rep.models import pauses
 from mlx_rep.models.token_classes import TokenClasses
+from mlx_rep.settings.references import Node, least_sizes, listed, nodes_in
 
 _LONGEST_ENDING = 20_000  # Steps of the search. A schema that needs more has no short answer.
 _SMALLEST_VALUES = ("0", "1", '""', "[]", "{}", "null", "true", "false")
@@ -30,12 +32,7 @@ class Closer:
         self._matcher = matcher
         self._classes = classes
         self._limit = limit
-        literals = dict.fromkeys([*_literals(json.loads(schema)), *_SMALLEST_VALUES])
-        required = set(_literals(json.loads(schema), "required"))
-        by_worth = sorted(
-            literals, key=lambda text: (text not in required, len(classes.encode(text)))
-        )
-        self._literals = [text.encode() for text in by_worth]
+        self._literals = [text.encode() for text in _by_worth(json.loads(schema), classes)]
         self._texts = [b""]
         self._endings = [self._search(b"")]
         if len(self._endings[0]) > limit:
@@ -90,6 +87,7 @@ class Closer:
         text = begun
         used = Counter[int]()
         for _ in range(_LONGEST_ENDING):
+            pauses.pause()
             if trial.is_accepting():
                 return self._tokens_for(text[len(begun) :])
             piece = trial.compute_ff_bytes() or self._choose(trial, text, nesting, used)
@@ -146,16 +144,36 @@ def _value_so_far(text: bytes, nesting: Nesting) -> bytes | None:
     return found[0] if found else None
 
 
-def _literals(schema: Any, *keywords: str) -> Iterator[str]:
-    """As JSON: the schema's choices, bounds and names of fields, or the values of one keyword."""
-    wanted = keywords or ("enum", "const", "required", "properties", "minimum", "maximum")
-    if isinstance(schema, dict):
-        for keyword in filter(schema.__contains__, wanted):
-            value = schema[keyword]
-            is_several = isinstance(value, (list, dict)) and keyword != "const"
-            for literal in value if is_several else [value]:
-                yield json.dumps(literal, ensure_ascii=False)
-        schema = list(schema.values())
-    if isinstance(schema, list):
-        for child in schema:
-            yield from _literals(child, *keywords)
+def _by_worth(schema: Node, classes: TokenClasses) -> list[str]:
+    """A schema's literals, as JSON, with those first that lead to the smallest answer.
+
+    Where an object may be of several kinds, that picks one which doesn't hold its own kind again.
+    """
+    sizes = least_sizes(schema)
+    required: dict[str, float] = {'""': 0}  # The size of the smallest object that needs each.
+    literals: list[str] = []
+    for node, _ in nodes_in(schema):
+        pauses.pause()
+        literals += _literals(node, "enum", "const", "required", "properties", "minimum", "maximum")
+        fields = node.get("properties")
+        tags = [
+            tag
+            for field in (fields.values() if isinstance(fields, dict) else ())
+            if isinstance(field, dict) and len(listed(field.get("enum"))) < 2
+            for tag in _literals(field, "const", "enum")
+        ]
+        for literal in (*_literals(node, "required"), *tags):
+            required[literal] = min(required.get(literal, math.inf), sizes[id(node)])
+    return sorted(
+        dict.fromkeys([*literals, *_SMALLEST_VALUES]),
+        key=lambda text: (required.get(text, math.inf), len(classes.encode(text))),
+    )
+
+
+def _literals(node: Node, *keywords: str) -> Iterator[str]:
+    """As JSON, the values or the names that these keywords of a node hold."""
+    for keyword in filter(node.__contains__, keywords):
+        value = node[keyword]
+        is_several = isinstance(value, (list, dict)) and keyword != "const"
+        for literal in value if is_several else [value]:
+            yield json.dumps(literal, ensure_ascii=False)

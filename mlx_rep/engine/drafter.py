@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from mlx_rep.engine.guessers import Continuations, Counting, ExpectedText, Guess, Guesser, Speller
+from mlx_rep.models import pauses
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.token_classes import TokenClasses
 from mlx_rep.sampling import device
@@ -72,6 +73,7 @@ class Drafter:
         tokens = self._tokens[: self._start][-4:] + tokens
         for at in range(1, len(tokens)):
             self._expected.learn(tokens, at)
+            pauses.pause()
 
     def add(self, guesser: Guesser) -> None:
         self._guessers.append(guesser)
@@ -134,4 +136,5 @@ def _indexed(name: str, tokens: list[int]) -> Continuations:
     index = Continuations(name)
     for at in range(1, len(tokens)):
         index.learn(tokens, at)
+        pauses.pause()
     return index

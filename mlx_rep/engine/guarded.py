@@ -12,6 +12,7 @@ import mlx.core as mx
 from mlx_rep.engine.answer import Answer
 from mlx_rep.engine.assembly import exempt_ids, penalties_after_a_loop
 from mlx_rep.engine.grammar import Grammar
+from mlx_rep.engine.logprobs import Scored
 from mlx_rep.engine.loop import run_alone
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.schema_guard import SchemaGuard, named_by_field
@@ -64,6 +65,7 @@ class GuardedAnswer(Answer):
         skippable = classes.skippable if settings.skip_special_tokens else ()
         self._skipped = {token for token in skippable if self._vocabulary[token] not in marks}
         self.token_logprobs: list[float] = []
+        self.scored: list[Scored] = []  # If the sequence ranks its tokens.
         grammar = next((p for p in sequence.processors if isinstance(p, Grammar)), None)
         self._schema_guard = grammar and SchemaGuard(grammar, settings)
         self._gave_up_a_repeat = False
@@ -102,7 +104,11 @@ class GuardedAnswer(Answer):
         token = self.sequence.tokens[-1]
         spell = self._vocabulary
         spelling = spell[token] if self.guard.transcript else spell.first(token)
-        if cut := self.guard.push(b"" if token in self._skipped else spelling):
+        cut = self.guard.push(b"" if token in self._skipped else spelling)
+        if taken.ranking:
+            end = len(self.guard.transcript.text)
+            self.scored[taken.position :] = [taken.ranking.read(spell, end)]
+        if cut:
             self.apply(cut)
         self._follow_thinking()
         # A proof may look past the limit, for as long as that costs no more than reaching it could.

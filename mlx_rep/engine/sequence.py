@@ -11,6 +11,7 @@ from typing import Any
 import mlx.core as mx
 
 from mlx_rep.engine.assembly import Processors, SampleFunction
+from mlx_rep.engine.logprobs import Ranking
 from mlx_rep.engine.tracing import Observation, observe
 from mlx_rep.processors.chain import Chain
 from mlx_rep.processors.protocol import LogitProcessor, resume
@@ -30,6 +31,7 @@ class Decision:
     observation: Observation | None
     logits: mx.array  # After the processors.
     logprob: mx.array | None  # The token's, if the sequence is scored.
+    ranking: Ranking | None = None
     state: tuple[Chain, Any] | None = None  # What it left, if later decisions were built on that.
     is_read: bool = False
 
@@ -78,6 +80,7 @@ class Sequence:
         self.tokens: list[int] = []
         self.next: Decision | None = None
         self.is_scored = False
+        self.favourites_to_rank: int | None = None
         self.finish_reason: str | None = None
         self._chain = Chain(*processors)
         self._sampler = sampler
@@ -209,7 +212,9 @@ class Sequence:
             token = mx.array(self._sampler(_normalised(final))).reshape(1)
         observation = observe(stages, token) if self._trace else None
         logprob = final[0, token] - rows.rough_logsumexp(final) if self.is_scored else None
-        return Decision(token, final.max(), position, observation, final, logprob)
+        count = self.favourites_to_rank
+        ranking = None if count is None else Ranking.of(stages[0][1], token, count)
+        return Decision(token, final.max(), position, observation, final, logprob, ranking)
 
 
 def _normalised(logits: mx.array) -> mx.array:
@@ -218,4 +223,4 @@ def _normalised(logits: mx.array) -> mx.array:
 
 def _queue(decisions: list[Decision]) -> None:
     """Queue decisions as one piece of work, so that only the first read has to wait."""
-    mx.async_eval([(d.token, d.best_logit, d.observation, d.logprob) for d in decisions])
+    mx.async_eval([(d.token, d.best_logit, d.observation, d.logprob, d.ranking) for d in decisions])

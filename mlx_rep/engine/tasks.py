@@ -68,8 +68,15 @@ class Scheduler(Generic[Key]):
 
         A task that fails ends with a result that has an `error`.
         """
-        if self._waiting and self._has_room():
+        if self.may_start_one():
             return self._advance(self._waiting.popleft(), None, len(self._running) + 1)
+        return self.make_a_pass()
+
+    def may_start_one(self) -> bool:
+        return bool(self._waiting) and self._has_room()
+
+    def make_a_pass(self) -> list[tuple[Key, Result]]:
+        """Take the running tasks a pass further. Returns those that have ended."""
         deque(self._engine.step(), maxlen=0)
         rows = len(self._running)
         ended = []
@@ -107,8 +114,8 @@ class Scheduler(Generic[Key]):
                 self._retry_with_fewer(job, rows, failure)
                 return []
             return [(job.key, Result(error=str(failure) or type(failure).__name__))]
-        self._running[answer] = job
         self._engine.add(answer)
+        self._running[answer] = job
         return []
 
     def _retry_with_fewer(self, job: _Job[Key], rows: int, failure: Exception) -> None:

@@ -58,6 +58,7 @@ class Guard:
         self._watch_from(0)
         self._loops: list[Doubt] = []
         self.ends_inside_a_token = False
+        self.stop_string = ""  # The one that ended the text.
 
     def push(self, token: bytes) -> Cut | None:
         """Add a token's bytes to the text. Returns the cut that it calls for, if any."""
@@ -74,6 +75,7 @@ class Guard:
         if stop and not (ban and ban.stop <= stop.start):
             if stop.start < self.stream.released:
                 return self._rewind(len(transcript) - 1, "stop string")
+            self.stop_string = text[stop.start : stop.stop]
             return self._finish(stop.start, "stop string", "stop")
         if ban:
             return self.refuse(ban.start, BANNED)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from PIL import Image
@@ -24,8 +24,12 @@ _Part: TypeAlias = str | Image.Image | None  # None is a place for one of `image
 
 @dataclass(frozen=True)
 class Message:
+    """`details` are more keys for the template, such as `tool_calls`. The first has any `tools`."""
+
     role: str
     parts: list[str | Image.Image | Video]
+    details: Mapping[str, Any] = field(default_factory=dict)
+    tools: Sequence[Mapping[str, Any]] = ()
 
 
 def images_in(messages: Iterable[Message]) -> list[Image.Image]:

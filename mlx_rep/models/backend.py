@@ -27,6 +27,8 @@ from mlx_vlm.models.cache import (
 from mlx_vlm.prompt_utils import apply_chat_template
 from mlx_vlm.sample_utils import make_logits_processors, make_sampler
 from mlx_vlm.tokenizer_utils import make_streaming_detokenizer
+from mlx_vlm.tools import _infer_tool_parser as infer_tool_parser
+from mlx_vlm.tools import load_tool_module, process_tool_calls
 from mlx_vlm.utils import (
     get_model_path,
     load,
@@ -53,10 +55,12 @@ __all__ = [
     "get_model_path",
     "guidance_tokenizer",
     "holds_every_token",
+    "infer_tool_parser",
     "is_diffusion_model",
     "kv_bits_for_model",
     "load",
     "load_config",
+    "load_tool_module",
     "load_video",
     "make_logits_processors",
     "make_prompt_cache",
@@ -66,6 +70,7 @@ __all__ = [
     "maybe_quantize_kv_cache",
     "no_remote_code",
     "prepare_inputs",
+    "process_tool_calls",
     "processor_handles_video",
     "resolve_sampling_defaults",
     "should_add_special_tokens",

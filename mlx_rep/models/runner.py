@@ -10,7 +10,7 @@ from typing import Any
 
 import mlx.core as mx
 
-from mlx_rep.models import backend, cpu, families
+from mlx_rep.models import backend, cpu, families, pauses
 from mlx_rep.models.cache import Cache, new_layers
 from mlx_rep.models.encoding import Encoded, common_length
 from mlx_rep.models.prefixes import Prefix
@@ -194,7 +194,8 @@ class Runner:
         # The last position goes alone, so that no other has its logits computed.
         while chunked and cache.length < end - 1:
             stop = min(at for at in (*marks, end - 1) if at > cache.length)
-            n = min(self._settings.prefill_step_size, stop - cache.length)
+            pauses.pause()
+            n = pauses.tokens_at_once(min(self._settings.prefill_step_size, stop - cache.length))
             self._absorb(ids[:, :n], inputs_embeds=embeddings[:, :n], n_to_process=n, **arguments)
             self._quantise()
             mx.eval(cache.state)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from jinja2 import TemplateError
+from PIL import Image
 
 from mlx_rep.inputs.prompts import MARKER, Message, images_in, videos_in
-from mlx_rep.inputs.videos import Video
 from mlx_rep.models import backend
 from mlx_rep.settings import Settings
 from mlx_rep.settings.schemas import described
@@ -21,12 +22,12 @@ def render(model: Any, processor: Any, messages: list[Message], settings: Settin
     options = {"video": [str(v.path) for v in videos_in(messages)]} if videos_in(messages) else {}
     if options and sum(message.role == "user" for message in messages) > 1:
         raise ValueError("this model takes video only in a prompt with one user message")
-    messages = [Message(m.role, [p for p in m.parts if not isinstance(p, Video)]) for m in messages]
+    messages = [_with_only(message, (str, Image.Image)) for message in messages]
     if text := _already_templated(model, processor, messages):
         return text
     messages = [_at_own_markers(model, processor, message) for message in messages]
     if settings.json_schema and settings.schema_in_prompt:
-        messages = _with_note(messages, described(settings.json_schema))
+        messages = with_note(messages, described(settings.json_schema))
     _check_nothing_is_lost(model, processor, messages)
     if (thinks := settings.enable_thinking) is None:
         return _apply(model, processor, messages, **options)
@@ -41,7 +42,7 @@ def render(model: Any, processor: Any, messages: list[Message], settings: Settin
 
 def marks_images(model: Any, processor: Any, messages: list[Message]) -> bool:
     """False where the template leaves images to the processor, or drops them."""
-    wordy = [Message(m.role, [p for p in m.parts if isinstance(p, str)]) for m in messages]
+    wordy = [_with_only(message, (str,)) for message in messages]
     return _apply(model, processor, messages) != _apply(model, processor, wordy)
 
 
@@ -54,7 +55,11 @@ def own_marker(processor: Any) -> str:
     return str(getattr(processor, "image_token", None) or "<image>")
 
 
-def _with_note(messages: list[Message], note: str) -> list[Message]:
+def _with_only(message: Message, kinds: tuple[type, ...]) -> Message:
+    return replace(message, parts=[part for part in message.parts if isinstance(part, kinds)])
+
+
+def with_note(messages: list[Message], note: str) -> list[Message]:
     """With this text at the end of the user's last message."""
     at = max((n for n, m in enumerate(messages) if m.role == "user"), default=len(messages) - 1)
     parts = list(messages[at].parts)
@@ -63,7 +68,7 @@ def _with_note(messages: list[Message], note: str) -> list[Message]:
         parts.append(note)
     else:
         parts[last_text] = f"{parts[last_text]}\n{note}"
-    return [*messages[:at], Message(messages[at].role, parts), *messages[at + 1 :]]
+    return [*messages[:at], replace(messages[at], parts=parts), *messages[at + 1 :]]
 
 
 def _already_templated(model: Any, processor: Any, messages: list[Message]) -> str | None:
@@ -94,7 +99,7 @@ def _at_own_markers(model: Any, processor: Any, message: Message) -> Message:
     if f"\n{_LABEL}" in with_image:
         rest = [part.removeprefix("\n") for part in rest]  # The template adds it.
     parts = [first, *(part for pair in zip(images, rest) for part in pair)]
-    return Message(message.role, [part for part in parts if part != ""])
+    return replace(message, parts=[part for part in parts if part != ""])
 
 
 def _apply(model: Any, processor: Any, messages: list[Message], **options: Any) -> str:
@@ -107,7 +112,9 @@ def _apply(model: Any, processor: Any, messages: list[Message], **options: Any) 
             for part in message.parts
         ]
 
-    turns = [{"role": message.role, "content": content(message)} for message in messages]
+    turns = [{"role": m.role, "content": content(m), **m.details} for m in messages]
+    if messages[0].tools:
+        options["tools"] = messages[0].tools
     try:
         count = len(images_in(messages))
         text = backend.apply_chat_template(
@@ -129,13 +136,13 @@ def _check_nothing_is_lost(model: Any, processor: Any, messages: list[Message]) 
 
     # Templates may trim or escape text, so the checks use labels in its place.
     labelled = [
-        Message(m.role, [f"Q{i}Q{j}Q" if isinstance(p, str) else p for j, p in enumerate(m.parts)])
+        replace(m, parts=[f"Q{i}Q{j}Q" if type(p) is str else p for j, p in enumerate(m.parts)])
         for i, m in enumerate(messages)
     ]
     text = _apply(model, processor, labelled)
     for message in labelled:
         if any(isinstance(part, str) and part not in text for part in message.parts):
             raise ValueError(f"this model's template would drop a {message.role} message")
-    hoisted = [Message(m.role, sorted(m.parts, key=lambda p: isinstance(p, str))) for m in labelled]
+    hoisted = [replace(m, parts=sorted(m.parts, key=lambda p: type(p) is str)) for m in labelled]
     if hoisted != labelled and _apply(model, processor, hoisted) == text:
         raise ValueError("this model has a fixed place for images: put them before the text")

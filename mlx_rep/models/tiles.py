@@ -10,6 +10,7 @@ import mlx.core as mx
 import numpy as np
 from mlx.utils import tree_map
 
+from mlx_rep.models import pauses
 from mlx_rep.sampling import device
 
 # The families whose vision tower treats each row of its input alone, and the tower's name there.
@@ -60,6 +61,7 @@ class _TiledTower:
             some_options = {k: v[chosen] if is_by_tile(v) else v for k, v in options.items()}
             outputs.append(self._tower(tiles[chosen], *some_args, **some_options))
             mx.eval(outputs[-1])
+            pauses.pause()
 
         places = mx.array([distinct.index(digest) for digest in digests])
 

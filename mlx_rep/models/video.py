@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -49,7 +50,7 @@ def as_frames(message: Message, processor: Any, settings: Settings) -> Message:
     parts: list[str | Image.Image | Video] = []
     for part in message.parts:
         parts += frames_of(part, processor, settings) if isinstance(part, Video) else [part]
-    return Message(message.role, parts)
+    return replace(message, parts=parts)
 
 
 def sized_for_frames(processor: Any, settings: Settings) -> Settings:

@@ -11,7 +11,8 @@ from mlx_rep.processors.token_set import TokenSet
 from mlx_rep.processors.window import EMPTY, PenaltyWindow
 from mlx_rep.settings.kinds import Ids
 
-EVERYTHING = 2**31 - 1  # A window this long starts small and doubles as history grows.
+EVERYTHING = 2**31 - 1
+_LONGEST_FIXED = 4096  # A longer window starts small, and doubles as history grows.
 _FLUSH_INTERVAL = 64
 
 
@@ -57,7 +58,8 @@ class RingProcessor(Processor):
         )
 
     def _capacity(self) -> int:
-        return max(256, 1 << self._count.bit_length()) if self._size >= EVERYTHING else self._size
+        grown = max(256, 1 << self._count.bit_length())
+        return min(grown, self._size) if self._size > _LONGEST_FIXED else self._size
 
 
 def _single(value: int | mx.array, name: str, dtype: mx.Dtype) -> mx.array:

@@ -48,6 +48,8 @@ def serve(
     host, port = listening.getsockname()[:2]
     if not ipaddress.ip_address(host).is_loopback and not access.api_key:
         log("warning: anyone who can reach this address can use the model; set --api-key")
+    if "*" in access.origins and not access.api_key:
+        log("warning: any web page that you open can use the model; set --api-key")
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         http.start()

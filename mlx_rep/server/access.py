@@ -28,7 +28,7 @@ class Access(NamedTuple):
         A browser names a foreign page in `Origin`, or in `Host` if its name was rebound.
         """
         origin = headers.get("origin")
-        if origin is not None and origin not in self.origins:
+        if origin is not None and origin not in self.origins and "*" not in self.origins:
             raise ApiError(
                 403, "web pages may not call this server, unless --allow-origin names them"
             )

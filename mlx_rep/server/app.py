@@ -15,17 +15,19 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from mlx_rep.guards.thinking import Splitter
 from mlx_rep.result import Result
 from mlx_rep.server.access import Access
 from mlx_rep.server.errors import ApiError
 from mlx_rep.server.replies import Reply, event
 from mlx_rep.server.requests import Question, parse
-from mlx_rep.server.worker import Event, Ticket, Worker
+from mlx_rep.server.tickets import Event, Ticket
+from mlx_rep.server.worker import Worker
 from mlx_rep.settings import Settings
 
 LARGEST_BODY = 32 * 2**20
 _RETRY_AFTER = 5  # Seconds.
+_LONGEST_SILENCE = 2  # Seconds, in a stream.
+_LONGEST_WAIT_FOR_A_REFUSAL = 10  # Seconds. Then a stream begins, and an error is its event.
 _HUNG_UP = 499  # nginx's status for it.
 
 
@@ -45,7 +47,7 @@ def make_app(
         app.add_middleware(
             CORSMiddleware, allow_origins=access.origins, allow_methods=["*"], allow_headers=["*"]
         )
-    started = int(time.time())
+    model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "mlx-rep"}
 
     @app.exception_handler(ApiError)
     async def refuse(request: Request, error: ApiError) -> Response:
@@ -63,14 +65,19 @@ def make_app(
 
     @app.get("/v1/models", dependencies=[Depends(check_key)])
     async def models() -> Response:
-        model = {"id": name, "object": "model", "created": started, "owned_by": "mlx-rep"}
         return _json({"object": "list", "data": [model]})
+
+    @app.get("/v1/models/{wanted:path}", dependencies=[Depends(check_key)])
+    async def one_model(wanted: str) -> Response:
+        if wanted != name:
+            raise ApiError(404, f"model: this server has only {name}", "model")
+        return _json(model)
 
     @app.post("/v1/chat/completions", dependencies=[Depends(check_key)])
     async def complete(request: Request) -> Response:
         worker.check_room()
         question = await asyncio.to_thread(parse, await _body(request), defaults)
-        return await _Exchange(worker, question, Reply(name), log).respond(request)
+        return await _Exchange(worker, question, name, log).respond(request)
 
     return app
 
@@ -96,14 +103,14 @@ class _Exchange:
     """One request, from its place in the worker to the last byte of its reply."""
 
     def __init__(
-        self, worker: Worker, question: Question, reply: Reply, log: Callable[[str], None]
+        self, worker: Worker, question: Question, name: str, log: Callable[[str], None]
     ) -> None:
         self._worker = worker
-        self._reply = reply
         self._log = log
         self._loop = asyncio.get_running_loop()
         self._events = asyncio.Queue[Event]()
         self._ticket = Ticket(question, self._receive)
+        self._reply = Reply(name, self._ticket)
         self._began = time.perf_counter()
 
     async def respond(self, request: Request) -> Response:
@@ -111,13 +118,21 @@ class _Exchange:
         self._worker.add(self._ticket)
         # The server reports the end of a connection once, after the reply or when the client goes.
         self._watcher = asyncio.create_task(self._watch(request))
-        first = await self._events.get()
+        streams = self._ticket.question.body.stream
+        first = await self._next_event(_LONGEST_WAIT_FOR_A_REFUSAL if streams else None)
         if isinstance(first, ApiError):
             raise first
         if isinstance(first, Result):
             self._log_result(first)
-            return _json(self._reply.whole(first, self._ticket.warnings))
+            return _json(self._reply.whole(first))
         return StreamingResponse(self._stream(), media_type="text/event-stream")
+
+    async def _next_event(self, seconds: float | None) -> Event:
+        """The next event, or an empty piece of text if none comes in time."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                return await self._events.get()
+        return ""
 
     def _receive(self, item: Event) -> None:
         """Pass an event from the worker's thread to this request's queue."""
@@ -133,26 +148,18 @@ class _Exchange:
 
     async def _stream(self) -> AsyncIterator[str]:
         item: Event = ""
-        splitter = Splitter(self._ticket.thinking)
         try:
             yield self._reply.first_chunk()
-            while isinstance(item := await self._events.get(), str):
-                if events := self._reply.text_chunks(*splitter.add(item)):
-                    yield events
+            while isinstance(item := await self._next_event(_LONGEST_SILENCE), str):
+                # A comment keeps a client from timing out.
+                yield (item and self._reply.text_chunks(item)) or ": working\n\n"
         finally:
             self._worker.cancel(self._ticket)
             if isinstance(item, Result):
                 self._log_result(item)
             else:
                 self._log(f"{getattr(item, 'status', _HUNG_UP)} {self._reply.id} ended early")
-        if isinstance(item, ApiError):
-            yield event(item.body())
-            return
-        rest = self._reply.text_chunks(*splitter.add("", is_last=True))
-        yield rest + self._reply.last_chunk(item, self._ticket.warnings)
-        if self._ticket.question.streams_usage:
-            yield self._reply.usage_chunk(item)
-        yield "data: [DONE]\n\n"
+        yield event(item.body()) if isinstance(item, ApiError) else self._reply.last_chunks(item)
 
     def _log_result(self, result: Result) -> None:
         self._log(

@@ -19,3 +19,9 @@ class ApiError(Exception):
         usual = "server_error" if self.status >= 500 else "invalid_request_error"
         kind = _TYPES.get(self.status, usual)
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": None}}
+
+
+def require(condition: object, field: str, fault: str) -> None:
+    """Raise a 400 that names a field, unless the condition holds."""
+    if not condition:
+        raise ApiError(400, f"{field}: {fault}", field)

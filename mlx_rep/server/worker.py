@@ -2,44 +2,35 @@
 
 from __future__ import annotations
 
+import copy
 import queue
-import secrets
 import threading
+import time
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import partial
-from typing import TypeAlias
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlx.core as mx
 
 from mlx_rep.engine.guarded import GuardedAnswer
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.tasks import Scheduler, Task
-from mlx_rep.guards.thinking import Thinking
 from mlx_rep.inputs.prompts import Message
-from mlx_rep.models import backend, memory
+from mlx_rep.models import backend, memory, pauses
 from mlx_rep.models.model import Model
+from mlx_rep.models.preparing import ModelInput, from_messages
 from mlx_rep.result import Result
+from mlx_rep.server import tools
 from mlx_rep.server.errors import ApiError
+from mlx_rep.server.messages import Unpacker
 from mlx_rep.server.requests import Question
+from mlx_rep.server.tickets import Ticket
 from mlx_rep.settings import Settings
 
-# A piece of text, or else the end. The first piece is empty, and says that the request is sound.
-Event: TypeAlias = str | Result | ApiError
-
-
-@dataclass(eq=False)
-class Ticket:
-    """A request's place in the worker. `send` is called in the worker's thread, and never waits."""
-
-    question: Question
-    send: Callable[[Event], None]
-    warnings: list[str] = field(default_factory=list)
-    seed: int = field(default_factory=lambda: secrets.randbits(31))
-    answer: GuardedAnswer | None = None
-    thinking: Thinking = field(default_factory=lambda: Thinking({}))
-    fault: ApiError | None = None
-    sent: str = ""
-    released: str = ""  # By the present answer, which is a second try if memory ran out.
+_BETWEEN_PASSES = 0.05  # Seconds that a new request may work while others are running.
 
 
 class Worker:
@@ -49,7 +40,16 @@ class Worker:
         self._model = model
         request = Request(model, defaults)
         GuardedAnswer(request, [Message("user", ["Hi"])])  # A fault in the defaults raises now.
+        with suppress(ValueError):  # The first schema reads the whole vocabulary, in one go.
+            with_a_schema = Request(model, Settings(json_schema={"type": "null"}))
+            GuardedAnswer(with_a_schema, [Message("user", ["Hi"])])
+        self._tool_parser = tools.parser_of(model)
+        self._helper = ThreadPoolExecutor(1)
+        self._helpers_processor = copy.deepcopy(model.processor)  # A tokenizer is for one thread.
         self._rows = request.rows()
+        self._scheduler = Scheduler[Ticket](self._rows)
+        self._answers: dict[Ticket, GuardedAnswer] = {}
+        self._last_pass = 0.0
         self._capacity = self._rows + longest_queue
         self._changes = queue.SimpleQueue[tuple[Ticket, bool] | None]()
         self._lock = threading.Lock()
@@ -92,7 +92,7 @@ class Worker:
 
     def run(self) -> None:
         """Step the engine for whatever requests there are, until `stop`."""
-        with backend.wired_limit(self._model.network):
+        with backend.wired_limit(self._model.network), self._helper:
             while not self._is_stopped:
                 self._work_until_idle()
 
@@ -101,14 +101,13 @@ class Worker:
 
         Each spell has a new scheduler, so a shortage of memory doesn't narrow it for good.
         """
-        scheduler = Scheduler[Ticket](self._rows)
-        streaming: set[Ticket] = set()
+        scheduler = self._scheduler = Scheduler[Ticket](self._rows)
         change = self._changes.get()
         while not self._is_stopped:
             if change:
                 ticket, is_wanted = change
                 if is_wanted:
-                    scheduler.add(ticket, partial(self._task, ticket, streaming))
+                    scheduler.add(ticket, partial(self._task, ticket))
                 else:
                     scheduler.cancel(ticket)
             change = None if self._changes.empty() else self._changes.get()
@@ -116,56 +115,79 @@ class Worker:
                 continue
             if scheduler.is_finished:
                 return
-            ended = scheduler.step()
-            for ticket in list(streaming):
-                if ticket.answer and not ticket.answer.error:
-                    _pass_on(ticket, ticket.answer.release())
-            for ticket, result in ended:
-                self._finish(ticket, result)
+            with pauses.filled_by(self._meanwhile if scheduler.may_start_one() else None):
+                ended = scheduler.step()
+            self._deliver(ended)
 
-    def _task(self, ticket: Ticket, streaming: set[Ticket]) -> Task[Result]:
+    def _meanwhile(self) -> None:
+        """Take the running answers a pass further, while a new one is made ready."""
+        if time.perf_counter() - self._last_pass > _BETWEEN_PASSES:
+            self._deliver(self._scheduler.make_a_pass())
+            self._last_pass = time.perf_counter()
+
+    def _deliver(self, ended: list[tuple[Ticket, Result]]) -> None:
+        for ticket, answer in self._answers.items():
+            if not answer.error:
+                ticket.pass_on(answer)
+        for ticket, result in ended:
+            self._finish(ticket, result)
+
+    def _task(self, ticket: Ticket) -> Task[Result]:
         """Answer one request. A failure that is the request's own is noted as its `fault`."""
-        try:
-            answer = self._answer(ticket)
-        except (ValueError, TypeError) as error:
-            ticket.fault = ApiError(400, str(error))
-            raise
-        ticket.answer = answer
-        ticket.thinking = answer.guard.thinking
-        ticket.released = ""
-        if ticket.question.streams:
-            streaming.add(ticket)
-            ticket.send("")
-        try:
-            yield answer
-        except Exception as error:
-            is_the_requests = isinstance(error, ValueError) and not memory.is_device_error(error)
-            ticket.fault = ApiError(400, str(error)) if is_the_requests else None
-            raise
-        finally:
-            streaming.discard(ticket)
-            ticket.answer = None
+        with TemporaryDirectory() as folder:
+            try:
+                answer = self._answer(ticket, Path(folder))
+            except (ValueError, TypeError, RecursionError) as error:
+                ticket.fault = ticket.question.refusal(error)
+                raise
+            self._answers[ticket] = answer
+            ticket.begin(answer)
+            try:
+                yield answer
+            except ValueError as error:
+                if not memory.is_device_error(error):
+                    ticket.fault = ticket.question.refusal(error)
+                raise
+            finally:
+                del self._answers[ticket]
         result = answer.result()
-        if ticket.question.streams:
-            _pass_on(ticket, answer.guard.stream.release(everything=True))
+        ticket.pass_on(answer, is_whole=True)
         return result
 
-    def _answer(self, ticket: Ticket) -> GuardedAnswer:
+    def _answer(self, ticket: Ticket, folder: Path) -> GuardedAnswer:
         """Prepare a request's answer, and note the warnings that its settings give."""
         question = ticket.question
-        settings = ticket.question.settings
-        if settings.temperature and settings.seed is None:
-            settings = settings.replace(seed=ticket.seed)  # So that a second try says the same.
+        body = question.body
         with warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always", UserWarning)
-            messages = question.messages()
-            source = self._model.prepare(messages, settings)
+            preparing = self._helper.submit(self._prepared, question, folder)
+            while not wait([preparing], _BETWEEN_PASSES / 10).done:
+                pauses.pause()
+            messages, source = preparing.result()
+            settings = question.settings
+            if settings.temperature and settings.seed is None:
+                settings = settings.replace(seed=ticket.seed)  # So that a second try says the same.
             if source.room is not None and source.room < settings.max_tokens:
                 settings = settings.replace(max_tokens=source.room)
+            if self._tool_parser and tools.offered(body) and not tools.must_call(body):
+                settings = _open_to_calls(settings)
+                ticket.calls = tools.CallReader(body, self._tool_parser)
             request = Request(self._model, settings, predicted=question.predicted)
             answer = GuardedAnswer(request, messages, source)
+        answer.sequence.favourites_to_rank = body.top_logprobs if body.logprobs else None
         ticket.warnings = list(dict.fromkeys(str(warning.message) for warning in raised))
         return answer
+
+    def _prepared(self, question: Question, folder: Path) -> tuple[list[Message], ModelInput]:
+        """Open and tokenise a prompt. That can make no pauses, so it is the helper thread's."""
+        settings = question.settings
+        messages = Unpacker(settings, folder).messages(question.body.messages)
+        messages = tools.told(messages, question.body, bool(self._tool_parser))
+        media = self._model.token_classes.media
+        network = self._model.network
+        source = from_messages(network, self._helpers_processor, messages, settings, media)
+        mx.eval(source.arrays)  # Another thread couldn't finish this one's lazy arrays.
+        return messages, source
 
     def _finish(self, ticket: Ticket, result: Result) -> None:
         """Send a request its result or its error, unless its client has gone."""
@@ -173,7 +195,7 @@ class Worker:
             return
         if result.error:
             ticket.send(ticket.fault or ApiError(500, result.error))
-        elif ticket.question.streams and ticket.sent != result.text:
+        elif ticket.question.body.stream and ticket.sent != result.text:
             ticket.send(ApiError(500, "the answer had to be begun again, and came out otherwise"))
         else:
             ticket.send(result)
@@ -186,12 +208,10 @@ class Worker:
         return was_there
 
 
-def _pass_on(ticket: Ticket, text: str) -> None:
-    """Send newly released text to a stream.
-
-    Streamed text is never taken back, so a second try sends only what goes beyond the first.
-    """
-    ticket.released += text
-    if len(ticket.released) > len(ticket.sent) and ticket.released.startswith(ticket.sent):
-        ticket.send(ticket.released[len(ticket.sent) :])
-        ticket.sent = ticket.released
+def _open_to_calls(settings: Settings) -> Settings:
+    """Return settings under which the model can write a tool call, and it is seen."""
+    if settings.json_schema:
+        raise ValueError("json_schema would let no tool be called: set tool_choice to none")
+    if settings.skip_special_tokens:
+        warnings.warn("skip_special_tokens would hide a tool call, so it is off", stacklevel=2)
+    return settings.replace(skip_special_tokens=False)

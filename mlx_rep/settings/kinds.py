@@ -17,6 +17,8 @@ class Kind:
             return self.convert(value)
         except json.JSONDecodeError as error:
             raise ValueError(f"{name} must be {self}, but {_json_fault(error)}") from None
+        except RecursionError:
+            raise ValueError(f"{name} is nested too deeply") from None
         except (TypeError, ValueError, OverflowError):
             raise ValueError(f"{name} must be {self}, not {value!r}") from None
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from llguidance import JsonCompiler, LLMatcher
 
 from mlx_rep.settings.kinds import JsonObject
+from mlx_rep.settings.references import Node, deepest_descent, listed, nodes_in, target_of
+
+_LONGEST = 250_000  # Characters.
+_DEEPEST = 1000  # Levels. llguidance overflows its stack at about twice as many.
+_DEEPEST_INDENT = 10
 
 
 class Schema(JsonObject):
@@ -19,6 +23,10 @@ class Schema(JsonObject):
     def check(self, name: str, value: Any) -> str:
         is_pydantic = hasattr(value, "model_json_schema")
         text = super().check(name, value.model_json_schema() if is_pydantic else value)
+        if len(text) > _LONGEST:
+            raise ValueError(f"{name} may have {_LONGEST:,} characters, not {len(text):,}")
+        if deepest_descent(json.loads(text)) > _DEEPEST:
+            raise ValueError(f"{name} may nest {_DEEPEST:,} levels, with all its $refs in a row")
         try:
             if error := LLMatcher.validate_grammar(compiled(text)):
                 raise ValueError(error)
@@ -35,14 +43,8 @@ def compiled(schema: str) -> str:
 @lru_cache(16)
 def choices_in(schema: str) -> frozenset[str]:
     """The strings that any field of the schema may choose from."""
-
-    def found(node: Any) -> Iterator[str]:
-        if isinstance(node, dict):
-            yield from (v for v in _listed(node.get("enum")) if isinstance(v, str))
-        for child in node.values() if isinstance(node, dict) else _listed(node):
-            yield from found(child)
-
-    return frozenset(found(json.loads(schema)))
+    nodes = (node for node, _ in nodes_in(json.loads(schema)))
+    return frozenset(v for node in nodes for v in listed(node.get("enum")) if isinstance(v, str))
 
 
 def described(schema: str) -> str:
@@ -51,38 +53,35 @@ def described(schema: str) -> str:
     Types and choices are left to the grammar: shown a list of them, a small model takes the first.
     """
     root = json.loads(schema)
-    lines = list(_field_lines(root, root, ()))
-    own = _resolved(root, root).get("description")
+    lines = _field_lines(root)
+    own = _description(root, root)
     head = "Answer in JSON with these fields:" if lines else "Answer in JSON."
-    return "\n".join([*([str(own)] if own else []), head, *lines])
+    return "\n".join([*([own] if own else []), head, *lines])
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _resolved(node: Any, root: dict[str, Any]) -> dict[str, Any]:
-    """With what a local `$ref` points at."""
+def _description(node: Any, root: Node) -> str:
     if not isinstance(node, dict):
-        return {}
-    target: Any = root if str(node.get("$ref")).startswith("#") else {}
-    for step in str(node.get("$ref", "")).split("/")[1:]:
-        target = target.get(step, {}) if isinstance(target, dict) else {}
-    return (target if isinstance(target, dict) else {}) | node
+        return ""
+    return str(((target_of(node, root) or {}) | node).get("description") or "")
 
 
-def _options(node: dict[str, Any]) -> list[Any]:
-    return [option for key in ("anyOf", "oneOf", "allOf") for option in _listed(node.get(key))]
-
-
-def _field_lines(node: Any, root: dict[str, Any], above: tuple[Any, ...]) -> Iterator[str]:
-    """A line for each field, with those inside it indented below. `above` ends a cycle."""
-    if not isinstance(node, dict) or any(node is other for other in above):
-        return
-    own = _resolved(node, root)
-    for name, field in own.get("properties", {}).items():
-        note = _resolved(field, root).get("description")
-        yield f"- {name}: {note}" if note else f"- {name}"
-        yield from (f"  {line}" for line in _field_lines(field, root, (*above, node)))
-    for inner in (own.get("items"), *_options(own)):
-        yield from _field_lines(inner, root, (*above, node))
+def _field_lines(root: Node) -> list[str]:
+    """A line for each field, with those inside it indented below. A definition is told once."""
+    lines = []
+    seen = set()
+    waiting: list[tuple[str | None, Any, int]] = [(None, root, 0)]
+    while waiting:
+        name, node, depth = waiting.pop()
+        if name is not None:
+            note = _description(node, root)
+            indent = "  " * min(depth - 1, _DEEPEST_INDENT)
+            lines.append(f"{indent}- {name}: {note}" if note else f"{indent}- {name}")
+        if not isinstance(node, dict) or id(node) in seen:
+            continue
+        seen.add(id(node))
+        options = [one for key in ("anyOf", "oneOf", "allOf") for one in listed(node.get(key))]
+        inner = [target_of(node, root), node.get("items"), *options]
+        waiting += [(None, child, depth) for child in reversed(inner)]
+        fields = node.get("properties", {})
+        waiting += [(key, fields[key], depth + 1) for key in reversed(fields)]
+    return lines

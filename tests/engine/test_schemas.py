@@ -166,3 +166,15 @@ def test_a_pydantic_model_is_a_schema_and_a_bad_one_is_refused():
     assert Settings(json_schema=Sign) == Settings(json_schema=Sign.model_json_schema())
     with pytest.raises(ValueError, match="json_schema can't be compiled"):
         Settings(json_schema={"$ref": "#/nowhere"})
+
+
+def test_a_schema_that_holds_its_own_kind_is_brought_to_a_close(vlm):
+    def kind(tag, **fields):
+        fields = {"kind": {"const": tag}} | fields
+        return {"type": "object", "properties": fields, "required": [*fields]}
+
+    own = {"$ref": "#"}
+    schema = {"anyOf": [kind("a", a=own, b=own), kind("plain number", value={"type": "integer"})]}
+    for seed in range(3):
+        text = vlm.generate("Hi", json_schema=schema, max_tokens=70, temperature=2, seed=seed).text
+        jsonschema.validate(json.loads(text), schema)

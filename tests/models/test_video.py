@@ -1,11 +1,7 @@
 """Video, through a processor that takes it and as SmolVLM2's frames."""
 
 import copy
-import json
-import shutil
 
-import cv2
-import numpy as np
 import pytest
 from mlx_vlm.models.qwen3_vl import processing_qwen3_vl as qwen
 
@@ -17,6 +13,7 @@ from mlx_rep.inputs.videos import load_video
 from mlx_rep.models.model import Model
 from tests import tiny
 from tests.cli.test_archive import read
+from tests.tiny import clip
 
 QWENS_TOKENS = ["<|image_pad|>", "<|video_pad|>", "<|vision_start|>", "<|vision_end|>"]
 QWENS_TEMPLATE = (
@@ -24,24 +21,6 @@ QWENS_TEMPLATE = (
     "{% for p in m.content %}{{ p.text or '<|vision_start|><|' ~ p.type ~ '_pad|><|vision_end|>' }}"
     "{% endfor %}{% endif %}{% endfor %} Answer:"
 )
-
-
-def clip(path, seed=0):
-    """Four seconds."""
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"MJPG"), 4, (32, 32))
-    for frame in range(16):
-        writer.write(np.asarray(tiny.picture(100 * seed + frame, (32, 32))))
-    writer.release()
-    return path
-
-
-@pytest.fixture(scope="module")
-def framed_folder(folder, tmp_path_factory):
-    shutil.copytree(folder, own := tmp_path_factory.mktemp("video"), dirs_exist_ok=True)
-    config = own / "preprocessor_config.json"
-    sampling = {"fps": 1, "max_frames": 64, "video_size": {"longest_edge": 32}}
-    config.write_text(json.dumps(json.loads(config.read_text()) | {"video_sampling": sampling}))
-    return own
 
 
 def native(vlm):

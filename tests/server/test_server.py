@@ -1,101 +1,22 @@
 """The server, over real sockets on the loopback address, with the official client."""
 
-import base64
-import io
 import json
 import signal
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from types import SimpleNamespace
 
-import openai
 import pytest
 import requests
-import uvicorn
 
-from mlx_rep import Settings
 from mlx_rep.cli.arguments import parse, serve_parser
 from mlx_rep.models.batch import Batch
-from mlx_rep.models.model import Model
 from mlx_rep.server import Access, listen
-from mlx_rep.server.app import LARGEST_BODY, make_app
+from mlx_rep.server.app import LARGEST_BODY
 from mlx_rep.server.requests import parse as parse_request
-from mlx_rep.server.worker import Worker
 from tests import tiny
+from tests.server.serving import ENDLESS, HI, asking, part, serving, shown, text_of, until
 from tests.tiny import picture
-
-HI = [{"role": "user", "content": "Hi"}]
-ENDLESS = {"messages": HI, "max_tokens": 4000, "min_tokens": 4000, "on_loop": "off", "draft": "off"}
-
-
-@contextmanager
-def serving(vlm, access=Access(), queue=64, **defaults):  # noqa: B008
-    settings, log = Settings(**{"max_tokens": 8} | defaults), []
-    worker = Worker(Model(vlm.model, vlm.processor), settings, queue)
-    http = uvicorn.Server(
-        uvicorn.Config(make_app(worker, "tiny", settings, access, log.append), log_level="error")
-    )
-    with listen("127.0.0.1", 0) as socket:
-        threads = [
-            threading.Thread(target=worker.run),
-            threading.Thread(target=http.run, args=([socket],)),
-        ]
-        url = f"http://127.0.0.1:{socket.getsockname()[1]}"
-        for thread in threads:
-            thread.start()
-        client = openai.OpenAI(
-            base_url=f"{url}/v1", api_key=access.api_key or "none", max_retries=0
-        )
-
-        def post(body, **more):
-            return requests.post(f"{url}/v1/chat/completions", json=body, timeout=60, **more)
-
-        try:
-            yield SimpleNamespace(url=url, client=client, post=post, worker=worker, log=log)
-        finally:
-            worker.stop()
-            http.should_exit = True
-            for thread in threads:
-                thread.join()
-
-
-@pytest.fixture(scope="module")
-def server(vlm):
-    with serving(vlm) as running:
-        yield running
-
-
-def part(image):
-    image.save(data := io.BytesIO(), "PNG")
-    return shown("data:image/png;base64," + base64.b64encode(data.getvalue()).decode())
-
-
-def shown(url):
-    return {"type": "image_url", "image_url": {"url": url}}
-
-
-def asking(*parts):
-    return {"messages": [{"role": "user", "content": list(parts)}]}
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
-def text_of(client, messages, stream, **fields):
-    reply = client.chat.completions.create(
-        model="any", messages=messages, stream=stream, extra_body=fields
-    )
-    if stream:
-        return "".join(chunk.choices[0].delta.content or "" for chunk in reply)
-    return reply.choices[0].message.content
 
 
 def test_clients_at_once_each_get_what_they_would_alone(server, vlm, monkeypatch):
@@ -167,16 +88,16 @@ def test_a_loop_is_told_of_in_a_way_that_clients_know(vlm, on_loop, reason):
 @pytest.mark.parametrize(
     ("body", "named"),
     [
-        ({"messages": HI, "n": 2}, "n can't"),
+        ({"messages": HI, "n": 2}, "n: it can't"),
         ({"messages": HI, "guided_regex": "a"}, "guided_regex"),
         ({"messages": HI, "processor_kwargs": {}}, "processor_kwargs"),
         ({"messages": HI, "temperature": "hot"}, "temperature"),
         ({"messages": HI, "max_tokens": 3, "max_completion_tokens": 4}, "twice"),
-        ({"messages": [{"role": "tool", "content": "a"}]}, "role"),
+        ({"messages": [{"role": "king", "content": "a"}]}, "messages[0].role"),
         ({"messages": []}, "messages"),
         ({"messages": [{"role": "user", "content": "a b " * 3000}]}, "context"),
         (asking(shown("data:image/png;base64,AAAA")), "picture 1"),
-        (asking({"type": "input_audio"}), "text or an image_url"),
+        (asking({"type": "input_audio"}), "content[0].type"),
     ],
 )
 def test_a_bad_request_is_a_400_that_names_its_fault(server, body, named, stream):
