@@ -106,12 +106,12 @@ class Closer:
         value = _value_so_far(text, nesting)
         begun = [] if value is None else [lit for lit in self._literals if lit.startswith(value)]
         rests = [literal[len(value or b"") :] for literal in begun]
-        for piece in (*closers, *rests, b'"'):
+        opening = b"" if nesting.in_string else b'"'
+        is_free = all(fits(opening + bytes([byte])) for byte in _A_FREE_STRING)
+        filling = [opening or b"a"] if is_free and not nesting.is_escaped else []
+        for piece in (*closers, *filling, *rests, b'"'):
             if piece and fits(piece):
                 return piece
-        may_take_a_letter = nesting.in_string and not nesting.is_escaped
-        if may_take_a_letter and all(fits(bytes([byte])) for byte in _A_FREE_STRING):
-            return b"a"
         # Under a pattern, the byte that has been used least will sooner or later lead on.
         allowed = [byte for byte in _OTHER_BYTES if fits(bytes([byte]))]
         if not allowed:
@@ -150,7 +150,7 @@ def _by_worth(schema: Node, classes: TokenClasses) -> list[str]:
     Where an object may be of several kinds, that picks one which doesn't hold its own kind again.
     """
     sizes = least_sizes(schema)
-    required: dict[str, float] = {'""': 0}  # The size of the smallest object that needs each.
+    required: dict[str, float] = {}  # The size of the smallest object that needs each.
     literals: list[str] = []
     for node, _ in nodes_in(schema):
         pauses.pause()
