@@ -30,7 +30,7 @@ from mlx_rep.reading.document import Document, Style
 from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Chunk, Comparison, Result
 from mlx_rep.runs.documents import document_of
-from mlx_rep.runs.page_worker import PageWorker, RunConfig
+from mlx_rep.runs.page_worker import ModelWorker, PageWorker, RunConfig
 from mlx_rep.runs.run import Run
 from mlx_rep.runs.survey import files_in
 from mlx_rep.settings import (
@@ -153,6 +153,7 @@ class VLM:
         prompt: Prompt | None = None,
         pages: str | Iterable[int] | None = None,
         dpi: int | None = None,
+        effort: str = "auto",
         check_page: bool = True,
         text_layer: str | None = None,
         dialect: str | None = None,
@@ -167,12 +168,15 @@ class VLM:
     ) -> Document:
         """A PDF, a picture or a folder as Markdown, with the reading checked against each page.
 
+        `effort` is "auto", which asks the model only where a PDF's words can't settle a page,
+        "fast", which never does, or "full", which has it read every page.
+
         By default it has the `ocr` preset, and the prompt, picture size and token limit of the
         model's `dialect`. `text_layer` is "use" (the default), "check" or "off". A `second_model`
         reads again what is doubted. `keep_headers`, `page_marks` and `figures` say how the
         document is written. `output` and `redo` are as in `generate_each`.
         """
-        options = Options(check_page, text_layer, dialect)
+        options = Options(check_page, text_layer, dialect, effort)
         style = Style(keep_headers, page_marks, figures)
         second = second_model
         if second is not None and not isinstance(second, VLM):
@@ -252,9 +256,12 @@ class VLM:
         second: VLM | None = None,
     ) -> Iterator[Result]:
         other = Model(second.model, second.processor) if second else None
-        model = self._as_model()
+        # A fault in the config raises here, before a file is made.
+        worker = (
+            ModelWorker(config, self._as_model(), other)
+            if config.needs_a_model
+            else PageWorker(config)
+        )
         if output is None and redo is None:
-            return PageWorker(config, model, other).results(images)
-        PageWorker(config, model, other)  # A fault in the config raises before a file is made.
-        run = Run(config, Origin.of(self.model), as_sources(images), output, redo)
-        return run.results(PageWorker(run.config, model, other))
+            return worker.results(images)
+        return Run(config, Origin.of(self.model), as_sources(images), output, redo).results(worker)

@@ -14,7 +14,7 @@ from mlx_rep.cli.commands import OVERWRITE_A_REPORT, Parser
 from mlx_rep.inputs.text_files import decode
 from mlx_rep.reading.dialects import NAMES
 from mlx_rep.reading.document import FORMATS
-from mlx_rep.reading.options import TEXT_LAYER, reading_settings
+from mlx_rep.reading.options import EFFORT, TEXT_LAYER, reading_settings
 from mlx_rep.settings import (
     DEFAULT_CACHE_SIZE,
     DEFAULT_DPI,
@@ -157,6 +157,10 @@ def read_parser(shows_all: bool = True) -> Parser:
     add("--page-marks", action="store_true", help="Mark where each page begins.")
     add("--overwrite", action="store_true", help="Replace files that would otherwise be kept.")
     add("--report", metavar="FILE.html", help="Show each page beside its text and its doubts.")
+    effort = (
+        "auto asks the model where words can't settle, fast never, full always. (default: auto)"
+    )
+    add("--effort", choices=EFFORT.options, default="auto", help=effort)
     add(
         "--text-layer", choices=TEXT_LAYER.options, help="What a PDF's own words do. (default: use)"
     )

@@ -15,7 +15,7 @@ from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.models.model import Model
 from mlx_rep.reading.document import place_of
 from mlx_rep.result import Result
-from mlx_rep.runs.page_worker import PageWorker, RunConfig
+from mlx_rep.runs.page_worker import ModelWorker, PageWorker, RunConfig
 from mlx_rep.runs.run import Outcome, Run
 from mlx_rep.settings import DEFAULT_DPI, Settings
 
@@ -60,10 +60,11 @@ class Progress:
     def note_faults(self, count: int) -> None:
         self._tally["faults"] += count
 
-    def prepare(self, model: Model, second: Model | None = None) -> None:
+    def prepare(self, model: Model | None, second: Model | None = None) -> None:
         args = self._args
         run = self.run
-        self._worker = PageWorker(run.config, model, second)
+        self._worker = ModelWorker(run.config, model, second) if model else PageWorker(run.config)
+        self._worker.on_step = self._show_tokens
         run.make_plan(self._worker)
         has_pages = any(job.page or job.error for job in run.plan.pages)
         if run.is_leading and (args.pages or args.dpi) and not has_pages:
@@ -81,11 +82,23 @@ class Progress:
             self.note_faults(1)
         try:
             is_shown = run.is_leading and total
-            with tqdm(total=total, unit="page", smoothing=0, disable=not is_shown) as self._bar:
+            with tqdm(
+                total=total,
+                unit="page",
+                mininterval=0.5,
+                smoothing=0,
+                miniters=0,
+                disable=not is_shown,
+            ) as self._bar:
                 yield from run.outcomes(self._worker, self._note)
         finally:
             if run.is_leading:
                 self._summarise()
+
+    def _show_tokens(self, count: int) -> None:
+        """Keep the bar moving within a page."""
+        self._bar.set_postfix_str(f"{count:,} tokens in hand" if count else "", refresh=False)
+        self._bar.update(0)
 
     def _note(self, result: Result) -> None:
         where = f"{place_of(result)}: "

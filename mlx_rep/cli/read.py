@@ -29,7 +29,7 @@ from mlx_rep.settings import Settings
 
 def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
     second = Origin(args.second_model, dtype=args.dtype) if args.second_model else None
-    options = Options(args.check_page, args.text_layer, args.dialect)
+    options = Options(args.check_page, args.text_layer, args.dialect, args.effort)
     config = RunConfig(
         args.prompt,
         reading_settings(settings),
@@ -58,7 +58,8 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         if count > 1 and not (args.to or args.output or args.report):
             raise ValueError(f"there are {count} files to read: name a folder with --to")
         folder = _Folder(args, job.run, formats, style) if args.to else None
-        job.prepare(load(), Model(*load_pair(second, args.trust_remote_code)) if second else None)
+        first = load() if config.needs_a_model else None
+        job.prepare(first, Model(*load_pair(second, args.trust_remote_code)) if second else None)
         pages = noted(job.outcomes())
         if folder:
             job.note_faults(folder.write_all(pages))

@@ -52,6 +52,11 @@ class Scheduler(Generic[Key]):
         """Whether a task that is added now would be the next to start."""
         return not self._waiting and len(self._running) < self._most_rows
 
+    @property
+    def tokens_held(self) -> int:
+        """In the running answers, with their prompts."""
+        return sum(len(a.sequence.prompt) + len(a.sequence.tokens) for a in self._running)
+
     def add(self, key: Key, start: Callable[[], Task[Result]]) -> None:
         """Queue a task. Its result will come from `step`, under this key."""
         self._waiting.append(_Job(key, start, start()))
@@ -129,9 +134,16 @@ class Scheduler(Generic[Key]):
 
 
 def run_each(
-    network: object, start: Callable[[Input], Task[Result]], inputs: Iterable[Input], rows: int
+    network: object,
+    start: Callable[[Input], Task[Result]],
+    inputs: Iterable[Input],
+    rows: int,
+    on_step: Callable[[int], object] = lambda _: None,
 ) -> Iterator[tuple[int, Input, Result]]:
-    """Run a task for each input. Yields the input's number, itself and its result, as they end."""
+    """Run a task for each input. Yields the input's number, itself and its result, as they end.
+
+    After each step, `on_step` is given the count of tokens that the running answers hold.
+    """
     scheduler = Scheduler[int](rows)
     numbered = enumerate(inputs)
     begun: dict[int, Input] = {}
@@ -145,6 +157,7 @@ def run_each(
                 return
             for number, result in scheduler.step():
                 yield number, begun.pop(number), result
+            on_step(scheduler.tokens_held)
 
 
 def in_order(numbered: Iterable[tuple[int, Value]]) -> Iterator[Value]:

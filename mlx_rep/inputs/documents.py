@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -93,7 +93,8 @@ class PageRanges:
         return any(page in pages for pages in self._ranges)
 
     def within(self, count: int) -> list[int]:
-        pages = [page for page in range(1, count + 1) if page in self]
+        parts = (range(part.start, min(part.stop, count + 1)) for part in self._ranges)
+        pages = sorted(set().union(*parts))
         if not pages:
             raise ValueError(f"its last page is {count}, so it has none of pages {self._text}")
         return pages
@@ -199,6 +200,23 @@ def pages_of(
         yield Page(describe(source), None, error=str(error))
 
 
+def numbered_pages(
+    source: Source,
+    numbers: Sequence[int | None],
+    resolution: Resolution,
+    with_text: bool = False,
+    passwords: Passwords | None = None,
+) -> Generator[Page, None, None]:
+    """A page for each of these rising numbers. Any that the file lacks has an error."""
+    ranges = PageRanges([number or 1 for number in numbers])
+    with closing(pages_of(source, ranges, resolution, with_text, passwords)) as pages:
+        page = Page(describe(source), None)
+        for number in numbers:
+            cause = page.error or f"cannot read {page.source}: it has no page {number}"
+            page = next(pages, None) or Page(page.source, None, error=cause)
+            yield replace(page, number=number)
+
+
 def one_page(
     source: Source,
     number: int | None,
@@ -206,6 +224,5 @@ def one_page(
     with_text: bool = False,
     passwords: Passwords | None = None,
 ) -> Page:
-    ranges = PageRanges(str(number or 1))
-    with closing(pages_of(source, ranges, resolution, with_text, passwords)) as pages:
-        return replace(next(pages), number=number)
+    with closing(numbered_pages(source, [number], resolution, with_text, passwords)) as pages:
+        return next(pages)

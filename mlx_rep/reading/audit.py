@@ -25,6 +25,12 @@ _MISPLACED = 0.15  # The share of a table's letters that would have to change co
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。।])")
 # Special tokens, tags that hold numbers or attributes, and the keys of JSON objects.
 _FOREIGN = re.compile(r'<\|[^<>\s]+\|>|<[a-z]+_[\d.]+>|<[a-z_]+ [\w-]+="[^<>]*>|[{,]\s*"\w+"\s*:')
+_KINDS = {
+    Event.DISPUTED: "text-layer",
+    Event.UNNAMED_GLYPHS: "text-layer",
+    Event.UNPROVEN_LAYER: "text-layer",
+    Event.NOT_ASKED: "unchecked",
+}
 _MESSAGES = {
     Event.DROPPED_REFUSAL: "{read} was dropped: the model declined to read the page",
     Event.DROPPED_DUPLICATE: "{read} was dropped: it repeats, and stands on no new ink",
@@ -32,6 +38,7 @@ _MESSAGES = {
     Event.DROPPED_INVENTION: "{read} was dropped: the page has no such words here",
     Event.DISPUTED: "the reading has {read} where the text layer has {printed}",
     Event.UNNAMED_GLYPHS: "the text layer can't name each glyph of {printed}",
+    Event.NOT_ASKED: "no model was asked, and only one could settle {what}",
     Event.UNPROVEN_LAYER: "the model read none of the text layer's words, so they may be wrong",
 }
 
@@ -100,8 +107,9 @@ def _of_notes(page: PageReading, source: PageSource, is_confirmed: bool) -> Iter
         is_settled = is_confirmed or (has_every_word and not source.other_ink.letters_in(box))
         if note.event in _MESSAGES and not (is_settled and note.event in harmless):
             read = quoted(note.read) if note.read else "nothing"
-            message = _MESSAGES[note.event].format(read=read, printed=quoted(note.printed, 120))
-            kind = "dropped" if note.event.name.startswith("DROPPED") else "text-layer"
+            printed = quoted(note.printed, 120)
+            message = _MESSAGES[note.event].format(read=read, printed=printed, what=note.printed)
+            kind = _KINDS.get(note.event, "dropped")
             yield _doubt(kind, message, _narrowed(note, page))
 
 

@@ -24,7 +24,8 @@ FORMATS = Choice(("md", "json", "txt"))
 # The likelier that true text is missing, the worse.
 _GRAVITY = {
     "length": 6, "unread": 5, "partial": 5, "markup": 5, "loop": 4, "columns": 4, "faint": 4,
-    "text-layer": 3, "unsure": 3, "changed": 3, "repeat": 2,
+    "text-layer": 3, "unsure": 3, "misread": 3, "unchecked": 3,
+    "changed": 3, "repeat": 2,
 }  # fmt: skip
 
 PagePicture = Callable[[Result], Image.Image | None]

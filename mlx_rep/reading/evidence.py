@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from rapidfuzz import fuzz
 
-from mlx_rep.inputs.outline import Bookmark
+from mlx_rep.inputs.documents import Page
 from mlx_rep.reading.page import PageReading
 from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.text import comparable
@@ -18,12 +17,11 @@ _SAME_TITLE = 85  # Of 100.
 _NUMBER = re.compile(r"(?i)\A\W*(?:(?:chapter|part|appendix|section)\s+\w+|[\d.]+|\w{1,4}[.)])\W+")
 
 
-def with_evidence(
-    page: PageReading, source: PageSource, bookmarks: Sequence[Bookmark], longer_side: float
-) -> PageReading:
+def with_evidence(page: PageReading, source: PageSource, given: Page) -> PageReading:
     """Note each text's bookmark, whether it is boxed, and on a scan the height of its letters."""
+    longer_side = max(given.size or source.picture.size)
     elements = [_with_its_ink(element, source, longer_side) for element in page.elements]
-    for bookmark in bookmarks:
+    for bookmark in given.bookmarks:
         free = [at for at, element in enumerate(elements) if not element.bookmark_level]
         best = max(free, key=lambda at: _fit(bookmark.title, elements[at]), default=None)
         if best is not None and _fit(bookmark.title, elements[best])[0]:

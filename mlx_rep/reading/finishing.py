@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from mlx_rep.reading import dialects
 from mlx_rep.reading.decoding.decoder import Decoded
+from mlx_rep.reading.dialect import Dialect
 from mlx_rep.reading.export.markdown import with_markdown
 from mlx_rep.reading.page import PageReading
+from mlx_rep.reading.source import PageSource
 from mlx_rep.result import Doubt, Result
 from mlx_rep.result.elements import Box, Element
 
@@ -16,36 +18,56 @@ from mlx_rep.result.elements import Box, Element
 def finished(
     decoded: Decoded, parsed: PageReading, page: PageReading, doubts: list[Doubt]
 ) -> Result:
-    """Return the result of a `page` that began as `parsed`, with its boxes turned back."""
-    result = replace(decoded.result, passes=decoded.answer.runner.passes)
-    elements = list(page.elements)
+    """Return the result of a `page` that began as `parsed`, with its boxes still upright."""
+    result = replace(decoded.result, passes=decoded.answer.runner.passes, read_by="model")
     dialect = dialects.dialect_of_answer(decoded.said, decoded.request.dialect)
-    if dialect.steering and _contents(elements) != _contents(parsed.elements):
-        # Callers hand DocTags on to other tools, so it is kept in step with the elements.
-        text, placed = dialect.steering.write(elements)
-        doubts = [_moved(doubt, elements, placed) for doubt in doubts]
-        elements = placed
-        result = replace(result, text=text, answer_start=0)
-    turns = decoded.source.turns
-    elements = [replace(e, box=e.box and _as_given(e.box, turns)) for e in elements]
-    doubts = [replace(d, box=d.box and (*_as_given(Box(*d.box), turns),)) for d in doubts]
+    # Callers hand DocTags on to other tools, so it is kept in step with the elements.
+    is_out_of_step = dialect.steering and _contents(page.elements) != _contents(parsed.elements)
+    if is_out_of_step or page.vouched:
+        return written(result, page, doubts, dialect)
+    return replace(result, elements=list(page.elements), doubts=doubts)
+
+
+def written(result: Result, page: PageReading, doubts: list[Doubt], dialect: Dialect) -> Result:
+    """Return the result with the page's elements as its text: in DocTags, or else plain."""
+    text, placed = (dialect.steering.write if dialect.steering else _plain)(page.elements)
+    doubts = [_moved(doubt, page.elements, placed) for doubt in doubts]
+    return replace(result, text=text, answer_start=0, elements=placed, doubts=doubts)
+
+
+def as_given(result: Result, source: PageSource) -> Result:
+    """Return the result with its Markdown, and with its boxes on the page as it was given."""
+    elements = [replace(e, box=e.box and source.as_given(e.box)) for e in result.elements or ()]
+    doubts = [replace(d, box=d.box and (*source.as_given(Box(*d.box)),)) for d in result.doubts]
     doubts.sort(key=lambda doubt: doubt.start)
-    return with_markdown(replace(result, elements=elements, doubts=doubts, rotation=90 * turns))
+    rotation = 90 * source.turns
+    return with_markdown(replace(result, elements=elements, doubts=doubts, rotation=rotation))
+
+
+def _plain(elements: Sequence[Element]) -> tuple[str, list[Element]]:
+    text = ""
+    placed = []
+    for element in elements:
+        placed.append(replace(element, start=len(text), end=len(text) + len(element.text)))
+        text += element.text + "\n\n"
+    return text.removesuffix("\n\n"), placed
 
 
 def _contents(elements: Sequence[Element]) -> list[tuple[object, ...]]:
     return [(element.kind, element.text, element.cells) for element in elements]
 
 
-def _as_given(box: Box, turns: int) -> Box:
-    return Box(*(round(side, 5) for side in Box.scaled(box.turned(-turns), 1, 1)))
-
-
 def _moved(doubt: Doubt, old: Sequence[Element], new: Sequence[Element]) -> Doubt:
     """With its span in the text that was written anew."""
+    if doubt.start == doubt.end and doubt.box:  # It may be about words that no model wrote.
+        box = Box(*doubt.box)
+        there = [e for e in new if e.box and e.text and box.holds(e.box)]
+        if there and doubt.kind in ("unchecked", "text-layer"):
+            return replace(doubt, start=there[0].start, end=there[-1].end)
+    wrote = [(before, after) for before, after in zip(old, new) if before.end]
 
     def place(at: int, is_an_end: bool) -> int:
-        for before, after in zip(old, new):
+        for before, after in wrote:
             if at < before.end or (is_an_end and at == before.end):
                 if at == before.end:
                     return after.end

@@ -6,9 +6,10 @@ import warnings
 from dataclasses import dataclass
 
 from mlx_rep.reading.dialects import NAMES
-from mlx_rep.settings import PRESETS, Settings, were_set
+from mlx_rep.settings import PRESETS, SPEED, Settings, group, set_directly, were_set
 from mlx_rep.settings.kinds import Choice, Switch
 
+EFFORT = Choice(("auto", "fast", "full"))
 TEXT_LAYER = Choice(("use", "check", "off"))
 
 
@@ -19,13 +20,24 @@ class Options:
     check_page: bool = True
     text_layer: str | None = None
     dialect: str | None = None
+    effort: str = "auto"
 
     def __post_init__(self) -> None:
         Switch().check("check_page", self.check_page)
+        EFFORT.check("effort", self.effort)
         if self.text_layer is not None:
             TEXT_LAYER.check("text_layer", self.text_layer)
         if self.dialect is not None:
             NAMES.check("dialect", self.dialect)
+
+    def require_no_model(self, settings: Settings, **others: object) -> None:
+        """Raise if anything is asked for that the fast effort, which has no model, can't do."""
+        others |= {"dialect": self.dialect, "check_page=False": not self.check_page}
+        others["text_layer='check'"] = self.text_layer == "check"
+        asked = [name for name, value in others.items() if value]
+        asked += [name for name in set_directly(settings) if name not in group(SPEED)]
+        if asked:
+            raise ValueError(f"effort 'fast' asks no model, so it can't honour {', '.join(asked)}")
 
     def layer_mode(self, settings: Settings) -> str:
         """One of `TEXT_LAYER`, or "draft"."""

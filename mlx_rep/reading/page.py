@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+from mlx_rep.inputs.text_layer import Word
 from mlx_rep.result.elements import Box, Element
 
 
@@ -28,6 +29,7 @@ class Event(Enum):
     DISPUTED = auto()
     UNNAMED_GLYPHS = auto()
     UNPROVEN_LAYER = auto()
+    NOT_ASKED = auto()
 
 
 class Note(NamedTuple):
@@ -39,12 +41,20 @@ class Note(NamedTuple):
     printed: str = ""
 
 
+class Need(NamedTuple):
+    """A place that only a model can settle, and what is there."""
+
+    reason: str
+    box: Box
+
+
 @dataclass(frozen=True)
 class PageReading:
     """Boxes are on the upright page, and spans are in `answer`, which is what the model wrote.
 
     The stages only keep `notes`, of which the audit makes doubts. `settled` has the boxes of the
-    PDF's words that the reading holds, or that the merge will give it.
+    PDF's words that the reading holds, or that the merge will give it. The `vouched` words needed no
+    model, so none saw them.
     """
 
     elements: tuple[Element, ...] = ()
@@ -52,6 +62,7 @@ class PageReading:
     answer: str = ""
     scores: tuple[TokenScore, ...] = ()
     settled: tuple[Box, ...] = ()
+    vouched: frozenset[Word] = frozenset()
 
     def with_elements(self, elements: Iterable[Element]) -> PageReading:
         return replace(self, elements=tuple(elements))

@@ -15,8 +15,12 @@ from mlx_rep.reading import dialects
 from mlx_rep.reading.audit import audit, weak_boxes
 from mlx_rep.reading.decoding.decoder import Decoded, Decoder
 from mlx_rep.reading.decoding.view import ReadRequest, traits_of
+from mlx_rep.reading.effort.plan import Plan
+from mlx_rep.reading.effort.sheet import Sheet
+from mlx_rep.reading.effort.spot_check import SpotCheck
 from mlx_rep.reading.evidence import with_evidence
-from mlx_rep.reading.finishing import finished
+from mlx_rep.reading.fast import blank, by_words, source_of
+from mlx_rep.reading.finishing import as_given, finished
 from mlx_rep.reading.merge import compare, merge, vouched_boxes
 from mlx_rep.reading.merge.links import add_links
 from mlx_rep.reading.merge.verdict import overrules
@@ -59,6 +63,12 @@ class Reader:
         self._decoder = Decoder(
             first, self._checks, self._layer, dialects.dialect_of_answer, overrules
         )
+        # A caller's own prompt, a schema and a trace are about the model's answer to a whole page.
+        wants_an_answer = (
+            prompt is not None or request.settings.json_schema or request.settings.trace
+        )
+        is_auto = options.effort == "auto" and self._layer == "use" and self._checks
+        self._spot_check = SpotCheck() if is_auto and not wants_an_answer else None
         self._second = second and ReadRequest(second, dialects.dialect_for(traits_of(second)))
 
     def try_prompt(self) -> None:
@@ -66,17 +76,35 @@ class Reader:
         self._decoder.prepare(Image.new("RGB", (512, 32)))
 
     def read(self, given: Page) -> Task[Result]:
-        """Take a page through each stage. A blank page calls no model."""
-        assert given.picture
-        words = () if self._layer == "off" else given.words
-        source = PageSource(given.picture, words, given.links)
-        if self._checks and not words and source.ink.is_blank:
-            return Result(finish_reason="stop", markdown="", elements=[], page_size=given.size)
-        decoded = yield from self._decoder.decode(source, given.text_layer)
-        source = decoded.source
+        """Take a page through each stage, and ask the model no more than is needed."""
+        source = source_of(given, self._layer)
+        if self._checks and not source.words and source.ink.is_blank:
+            return blank(given)
+        turns = source.turns_by_words() if self._spot_check else None
+        if self._spot_check is None or turns is None:
+            return (yield from self._by_model(given, source))
+        plan = Plan.of(source.turned(turns), self._spot_check)
+        if not plan.needs:
+            return by_words(given, plan, self._decoder.dialect)
+        sheet = plan.sheet()
+        side = sheet.side if sheet else plan.least_side()
+        return (yield from self._by_model(given, plan.source, sheet, side))
+
+    def _by_model(
+        self, given: Page, source: PageSource, sheet: Sheet | None = None, side: int | None = None
+    ) -> Task[Result]:
+        """Have the model read the page, or only a `sheet` of its crops."""
+        draft = sheet.source.text if sheet else given.text_layer
+        decoded = yield from self._decoder.decode(
+            sheet.source if sheet else source, draft, side, bool(sheet)
+        )
         parsed = _parsed(decoded)
-        looks = SecondLooks(decoded.request, source, decoded.answer)
+        looks = SecondLooks(decoded.request, decoded.source, decoded.answer)
         page = (yield from self._repaired(parsed, decoded, looks)) if self._checks else parsed
+        if sheet:
+            page = sheet.on_the_page(page)
+        else:
+            source = decoded.source
         if self._second:
             trial = self._merged(page, source)
             weak = weak_boxes(trial, audit(trial, source, decoded.result.doubts, self._checks))
@@ -85,9 +113,14 @@ class Reader:
             )
         page = self._merged(page, source)
         doubts = audit(page, source, decoded.result.doubts, self._checks)
-        page = with_evidence(page, source, given.bookmarks, max(given.size or given.picture.size))
-        result = finished(decoded, parsed, page, doubts)
-        return replace(result, passes=result.passes + looks.passes, page_size=given.size)
+        page = with_evidence(page, source, given)
+        result = as_given(finished(decoded, parsed, page, doubts), source)
+        return replace(
+            result,
+            passes=result.passes + looks.passes,
+            page_size=given.size,
+            read_by="crops" if sheet else "model",
+        )
 
     def _repaired(
         self, page: PageReading, decoded: Decoded, looks: SecondLooks

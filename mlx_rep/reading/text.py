@@ -13,6 +13,8 @@ from mlx_rep.result.elements import Element
 
 BULLETS = "•·▪◦●○■‣\uf0a7\uf0b7"  # The last two are Word's.
 BROKEN = regex.compile(r"\w\p{M}*[-\u2010]\Z")  # A word that a line's end may have broken.
+# A PDF has these scripts' glyphs in the order of their shapes, and often under wrong names.
+SHAPED = regex.compile(r"[\u0900-\u109f\u1780-\u17ff]")
 
 _MARKER = regex.compile(rf"[{BULLETS}]\s*|[-\u2013*]\s+(?!\d)|(?P<number>\d{{1,9}}[.)])\s+(?=\S)")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")

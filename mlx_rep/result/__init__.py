@@ -15,8 +15,9 @@ class Doubt:
     """Something about an answer that couldn't be settled, and that a person should look at.
 
     `kind` is "loop", "repeat", "length", "field" or "changed", and from `read` also "unread",
-    "partial", "columns", "unsure", "faint", "dropped", "text-layer" or "markup". `text[start:end]`
-    is the place. `box`, where it is known, is the left, top, right and bottom on the page as it was
+    "partial", "columns", "unsure", "faint", "dropped", "text-layer", "misread", "unchecked" or
+    "markup". `text[start:end]` is the place.
+    `box`, where it is known, is the left, top, right and bottom on the page as it was
     given, in fractions of its width and height.
     """
 
@@ -53,10 +54,11 @@ class Result(Drawable):
     doubts: list[Doubt] = field(default_factory=list, hash=False)
     reasoning: str = field(default="", repr=False)
     answer_start: int = field(default=0, repr=False)
-    # Only `read` gives these four.
+    # Only `read` gives these five.
     markdown: str | None = field(default=None, repr=False)
     elements: list[Element] | None = field(default=None, repr=False, hash=False)
     page_size: tuple[float, float] | None = field(default=None, repr=False)
+    read_by: str | None = field(default=None, repr=False)
     rotation: int = field(default=0, repr=False)
     trace: Trace | None = field(default=None, repr=False, compare=False)
 

@@ -50,6 +50,16 @@ class Box(NamedTuple):
     def centre(self) -> tuple[float, float]:
         return (self.left + self.right) / 2, (self.top + self.bottom) / 2
 
+    def pixels(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
+        """Its sides in a picture of this width and height."""
+        width, height = size
+        return (
+            int(self.left * width),
+            int(self.top * height),
+            int(self.right * width),
+            int(self.bottom * height),
+        )
+
     def grown(self, across: float, down: float) -> Box:
         return Box(self.left - across, self.top - down, self.right + across, self.bottom + down)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,9 +19,10 @@ from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources
 from mlx_rep.models.model import Model
-from mlx_rep.models.origin import Origin
+from mlx_rep.models.origin import Origin, fingerprint
 from mlx_rep.models.sizing import page_side
 from mlx_rep.models.video import takes_video
+from mlx_rep.reading.fast import FastReader
 from mlx_rep.reading.options import Options
 from mlx_rep.reading.reader import Reader
 from mlx_rep.result import Result
@@ -46,6 +47,15 @@ class RunConfig:
     second_model: Origin | None = None
     passwords: Passwords | None = None
 
+    def __post_init__(self) -> None:
+        if self.reading and not self.needs_a_model:
+            others = {"prompt": self.prompt is not None, "second_model": self.second_model}
+            self.reading.require_no_model(self.settings, **others)
+
+    @property
+    def needs_a_model(self) -> bool:
+        return not self.reading or self.reading.effort != "fast"
+
     def identity(self, origin: Origin) -> Identity:
         """Describe all in this run that decides a result, for the `run` of its lines."""
         more: dict[str, Any] = {}
@@ -57,15 +67,66 @@ class RunConfig:
             more["second_model"] = self.second_model and self.second_model.name
         own = [*(self.processors or ()), *filter(None, [self.sampler])]
         more["callers_code"] = [getattr(f, "__name__", type(f).__name__) for f in own]
+        origin = origin if self.needs_a_model else Origin("")
         return identify(origin, self.prompt, self.dpi, self.settings, **more)
 
 
 class PageWorker:
-    """A run's config with its loaded models. It turns pages into results."""
+    """Turns a run's pages into results. This one has no model, and reads with the fast effort."""
+
+    def __init__(self, config: RunConfig) -> None:
+        self.config = config
+        self.resolution = Resolution(config.dpi)
+        self.takes_video = False
+        self.on_step: Callable[[int], object] = lambda _: None  # Given the tokens in hand.
+
+    def fingerprint(self) -> Identity:
+        """What tells its model's weights from others."""
+        return {}
+
+    def finished(
+        self, pages: Iterable[Page], one_at_a_time: bool = False
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each page's number in `pages` and its result, as they come."""
+        assert self.config.reading
+        reader = FastReader(self.config.reading.layer_mode(self.config.settings))
+        for number, page in enumerate(pages):
+            try:
+                error = self._fault_of(page)
+                result = Result(error=error) if error else reader.read(page)
+            except Exception as failure:  # As in the engine, one page's failure ends no other.
+                result = Result(error=str(failure) or type(failure).__name__)
+            yield number, replace(result, source=page.source, page=page.number)
+
+    def results(self, images: Images) -> Iterator[Result]:
+        """Yield a result for each page of these inputs: in order, lazily, and unsaved."""
+        sources = as_sources(images)
+        wants_text = bool(self.config.reading)
+        config = self.config
+        files = (file for given in sources for file in expand(given, videos=self.takes_video))
+        pages = (
+            page
+            for file in files
+            for page in pages_of(file, config.ranges, self.resolution, wants_text, config.passwords)
+        )
+        # An iterator's next image may not exist until the last one has been answered.
+        for result in in_order(self.finished(pages, isinstance(sources, Iterator))):
+            if result.error:
+                warnings.warn(result.error, stacklevel=2)
+            yield result
+
+    def _fault_of(self, page: Page) -> str | None:
+        if page.video and self.config.reading:
+            return f"cannot read {page.source}: a video has no pages"
+        return page.error
+
+
+class ModelWorker(PageWorker):
+    """A run's config with its loaded models."""
 
     def __init__(self, config: RunConfig, model: Model, second: Model | None = None) -> None:
-        self.config = config
-        self.model = model
+        super().__init__(config)
+        self._model = model
         self._request = Request(
             model, config.settings, config.processors, config.sampler, config.predicted
         )
@@ -89,36 +150,22 @@ class PageWorker:
         else:
             ask(self._for_a_picture(), config.prompt or "", Image.new("RGB", (512, 32)))
 
+    def fingerprint(self) -> Identity:
+        return fingerprint(self._model.network)
+
     def finished(
         self, pages: Iterable[Page], one_at_a_time: bool = False
     ) -> Iterator[tuple[int, Result]]:
         """Yield each page's number in `pages` and its result, as they come."""
         rows = 1 if one_at_a_time and not self.config.settings.batch_size else self._rows
-        for number, page, result in run_each(self.model.network, self._task, pages, rows):
+        for number, page, result in run_each(
+            self._model.network, self._task, pages, rows, self.on_step
+        ):
             yield number, replace(result, source=page.source, page=page.number)
 
-    def results(self, images: Images) -> Iterator[Result]:
-        """Yield a result for each page of these inputs: in order, lazily, and unsaved."""
-        sources = as_sources(images)
-        wants_text = bool(self._reader)
-        config = self.config
-        files = (file for given in sources for file in expand(given, videos=self.takes_video))
-        pages = (
-            page
-            for file in files
-            for page in pages_of(file, config.ranges, self.resolution, wants_text, config.passwords)
-        )
-        # An iterator's next image may not exist until the last one has been answered.
-        for result in in_order(self.finished(pages, isinstance(sources, Iterator))):
-            if result.error:
-                warnings.warn(result.error, stacklevel=2)
-            yield result
-
     def _task(self, page: Page) -> Task[Result]:
-        if not page.picture:
-            return Result(error=page.error)
-        if self._reader and page.video:
-            return Result(error=f"cannot read {page.source}: a video has no pages")
+        if self._fault_of(page) or not page.picture:
+            return Result(error=self._fault_of(page))
         if self._reader:
             page = replace(page, picture=self._page_sized(page.picture))
             return (yield from self._reader.read(page))

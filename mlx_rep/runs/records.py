@@ -54,6 +54,7 @@ def _of_a_reading(result: Result) -> Record:
     return {"markdown": result.markdown, "elements": elements} | {
         "page_size": result.page_size,
         "rotation": result.rotation,
+        "read_by": result.read_by,
     }
 
 
@@ -69,6 +70,7 @@ def as_result(record: Record, as_a_reading: bool = False) -> Result:
         doubts=open_doubts(record),
         page_size=size and tuple(size),
         rotation=record.get("rotation", 0),
+        read_by=record.get("read_by"),
     )
     if "elements" in record:
         return replace(result, elements=_elements(record), markdown=record.get("markdown"))

@@ -7,14 +7,15 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from mlx_rep.engine.tasks import in_order
-from mlx_rep.inputs.documents import Page, one_page
+from mlx_rep.inputs.documents import Page, numbered_pages
 from mlx_rep.inputs.sources import Source, as_path
 from mlx_rep.inputs.videos import is_video
-from mlx_rep.models.origin import Origin, fingerprint
+from mlx_rep.models.origin import Origin
 from mlx_rep.result import Result
 from mlx_rep.runs import records
 from mlx_rep.runs.choosing import DOUBTFUL, named, redo_names
@@ -82,7 +83,7 @@ class Run:
     def make_plan(self, worker: PageWorker) -> None:
         """Decide which pages are to be read, and tell the other ranks."""
         with self._closed_on_error():
-            self._identity |= fingerprint(worker.model.network)
+            self._identity |= worker.fingerprint()
             self._require_same_run()
             if not worker.takes_video:
                 self._skip_videos()
@@ -178,7 +179,7 @@ class Run:
         rank = self._ranks.rank
         size = self._ranks.size
         mine = [job for _, job in self.plan.to_do[rank::size]]
-        results = worker.finished(self._page(job, worker) for job in mine)
+        results = worker.finished(self._pages(mine, worker))
         for _ in range(0, len(self.plan.to_do), size):
             number, result = next(results, (0, None))
             job = mine[number] if result else None
@@ -230,8 +231,13 @@ class Run:
     def _as_outcome(self, record: Record) -> Outcome:
         return Outcome(records.as_result(record, as_a_reading=bool(self.config.reading)), record)
 
-    def _page(self, job: Job, worker: PageWorker) -> Page:
-        if job.error:
-            return Page(job.source, job.page, error=job.error)
-        is_reading = bool(self.config.reading)
-        return one_page(job.source, job.page, worker.resolution, is_reading, self.config.passwords)
+    def _pages(self, jobs: list[Job], worker: PageWorker) -> Iterator[Page]:
+        """Yield each job's page. A file is opened once for all of its own."""
+        with_text = bool(self.config.reading)
+        passwords = self.config.passwords
+        for (source, error), own in groupby(jobs, key=lambda job: (job.source, job.error)):
+            numbers = [job.page for job in own]
+            if error:
+                yield from (Page(source, number, error=error) for number in numbers)
+            else:
+                yield from numbered_pages(source, numbers, worker.resolution, with_text, passwords)

@@ -68,19 +68,27 @@ class Decoder:
         self._checks_page = checks_page
         self._layer_mode = layer_mode
 
+    @property
+    def dialect(self) -> Dialect:
+        return self._request.dialect
+
     def prepare(self, picture: Image.Image) -> ScoredAnswer:
         return ScoredAnswer(View(self._request, picture))
 
-    def decode(self, source: PageSource, layer_text: str) -> Task[Decoded]:
+    def decode(
+        self, source: PageSource, layer_text: str, side: int | None = None, is_upright: bool = False
+    ) -> Task[Decoded]:
         """Find which way up a page is, and have the model read it.
 
-        `layer_text` may have hidden words. It is only a draft, which never chooses a token.
+        `layer_text` may have hidden words. It is only a draft, which never chooses a token. With a
+        `side`, the model sees the page no larger than that.
         """
         began = time.perf_counter()
-        request = self._request
+        request = self._request.seen_at(side) if side else self._request
         if layer_text.strip() and self._layer_mode != "off" and request.base.drafts:
             request = replace(request, base=replace(request.base, predicted=layer_text))
-        ways = ways_up(source) if self._checks_page else Ways((0,))
+        may_turn = self._checks_page and not is_upright
+        ways = ways_up(source) if may_turn else Ways((0,))
         if len(ways.likely) > 1:
             start = yield from surest(ways, partial(_probed, request, source))
         else:
@@ -90,7 +98,7 @@ class Decoder:
         if adopted := self._adopt_dialect(decoded):
             request = replace(request, dialect=adopted.dialect)
             decoded = yield from self._read(request, _start(request, decoded.source))
-        if self._checks_page:
+        if may_turn:
             decoded = yield from self._turned_if_need_be(decoded)
         seconds = decoded.result.prompt_seconds + turning_seconds
         return replace(decoded, result=replace(decoded.result, prompt_seconds=seconds))

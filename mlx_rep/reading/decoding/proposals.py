@@ -11,8 +11,9 @@ from mlx_rep.reading.decoding.view import View
 from mlx_rep.reading.dialect import Opened, Steering
 from mlx_rep.reading.source import SLACK, PageSource
 from mlx_rep.reading.source.grid import grid_of, table_of
-from mlx_rep.reading.source.layout import with_words_as_elements
+from mlx_rep.reading.source.layout import lay_out
 from mlx_rep.reading.source.lines import in_reading_order, text_of
+from mlx_rep.reading.source.order import in_page_order
 from mlx_rep.reading.text import BULLETS, comparable
 from mlx_rep.result.elements import Box, Element
 
@@ -41,7 +42,8 @@ class WordProposer:
 
     def draft_page(self, answer: Answer) -> None:
         """Give the drafter the page as its words alone would make it, for a guess at each box."""
-        self._draft(answer, with_words_as_elements([], self._source.words, self._source))
+        laid = lay_out(self._source.words, self._source, [])
+        self._draft(answer, in_page_order([one.element for one in laid]))
 
     def mark_as_used(self, element: Element) -> None:
         """Offer no more the words that a finished element has."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from mlx_rep.engine.request import Request
 from mlx_rep.inputs.prompts import MARKER, Message, Prompt, to_messages
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
-from mlx_rep.models.sizing import size_seen
+from mlx_rep.models.sizing import capped, size_seen
 from mlx_rep.models.token_classes import text_setting
 from mlx_rep.reading.dialect import Dialect, Size, Traits
 from mlx_rep.settings import Settings, were_set
@@ -28,6 +29,14 @@ class ReadRequest:
     prompt: Prompt | None = None
     keeps_size: bool = False  # The caller has chosen the pictures' size.
     names_dialect: bool = False  # The caller has chosen the dialect.
+
+    def seen_at(self, side: int) -> ReadRequest:
+        """The request with a cap on the pixels to which a model that has tiles scales a picture."""
+        if self.keeps_size:
+            return self
+        model = copy.copy(self.base.model)
+        model.processor = capped(model.processor, side)
+        return replace(self, base=replace(self.base, model=model))
 
     def messages(self, picture: Image.Image) -> list[Message]:
         settings = self.base.settings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import regex
@@ -14,11 +15,12 @@ from mlx_rep.reading.merge.assignment import Claim, assign_words
 from mlx_rep.reading.merge.rewriting import Rewriter
 from mlx_rep.reading.merge.tables import merged_table
 from mlx_rep.reading.merge.trust import Trust
-from mlx_rep.reading.merge.typography import with_type
+from mlx_rep.reading.merge.typography import styles_of, with_type
 from mlx_rep.reading.page import Event, Note, PageReading
 from mlx_rep.reading.source import SLACK, WHOLE_PAGE, PageSource
-from mlx_rep.reading.source.layout import with_words_as_elements
-from mlx_rep.reading.source.lines import around, in_reading_order
+from mlx_rep.reading.source.grid import table_of
+from mlx_rep.reading.source.layout import Laid, arranged, lay_out, with_laid
+from mlx_rep.reading.source.lines import around, text_of
 from mlx_rep.reading.text import BULLETS, with_own_marker
 from mlx_rep.result.elements import Box, Element
 
@@ -30,21 +32,60 @@ def merge(page: PageReading, source: PageSource) -> PageReading:
     """Return the reading with each difference settled, and the words that it lacks as elements."""
     claims, trust = _weighed(page, source)
     taken = {word for claim in claims for word in claim.words}
-    usable = [word for word in source.words if not trust.is_junk(word)]
+    usable = [word for word in source.words if word in page.vouched or not trust.is_junk(word)]
     loose = [word for word in usable if word not in taken]
     rewriter = Rewriter(source, trust, loose)
     elements = [element for claim in claims if (element := _merged(claim, rewriter))]
-    whole = with_words_as_elements(elements, loose, source)
-    known = {element.text for element in elements}
-    for index, element in enumerate(whole):
-        if element.text not in known and not element.subtype:
-            whole[index] = _with_own_type(element, loose, rewriter)
-            event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else Event.CORRECTED
-            rewriter.note(event, element, printed=element.text)
-    if usable and not trust.has_evidence:
+    pictures = [e.box for e in elements if e.kind == "picture" and e.box]
+    new = _typed(lay_out(loose, source, pictures) if loose else [])
+    for element in new:
+        event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else Event.CORRECTED
+        rewriter.note(event, element, printed=element.text)
+    if not page.vouched.issuperset(usable) and not trust.has_evidence:
         rewriter.note(Event.UNPROVEN_LAYER, Element("text"))
-    page = replace(page, elements=tuple(whole), settled=tuple(word.box for word in usable))
+    elements = arranged([*elements, *new]) if page.vouched else with_laid(elements, new)
+    elements += _furniture(loose, new, source, max((e.end for e in elements), default=0))
+    page = replace(page, elements=tuple(elements), settled=tuple(word.box for word in usable))
     return page.with_notes(*rewriter.notes)
+
+
+def of_words_alone(source: PageSource, laid: Sequence[Laid]) -> PageReading:
+    """Return the reading of a page that no model has seen."""
+    new = _typed(laid)
+    pictures = [
+        Element("picture", box=box, origin="text-layer") for box in source.drawings.pictures
+    ]
+    elements = arranged([*new, *pictures])
+    elements += _furniture(source.words, new, source, 0)
+    return PageReading(tuple(elements), settled=tuple(word.box for word in source.words))
+
+
+def _typed(laid: Sequence[Laid]) -> list[Element]:
+    """The elements that have any letter or digit, with their words' type."""
+    elements = []
+    for element, words, cells, _ in laid:
+        if cells:
+            styled = (replace(cell, styles=styles_of(cell.text, own)) for cell, own in cells)
+            elements.append(table_of(styled, box=element.box, origin=element.origin))
+        elif letters_of(element.text):
+            elements.append(with_type(element, words))
+    return elements
+
+
+def _furniture(
+    words: Sequence[Word], new: list[Element], source: PageSource, at: int
+) -> list[Element]:
+    """An element for each kind of furniture among these words, but for what a table has taken."""
+    tables = [element.box for element in new if element.cells and element.box]
+    elements = []
+    for name in sorted(set(source.furniture.values())):
+        own = [word for word in words if source.furniture.get(word) == name]
+        if name == "line_numbers":
+            own = [word for word in own if not any(box.holds(word.box) for box in tables)]
+        if own:
+            element = Element("page_footer", text_of(own), around(own), "text-layer", subtype=name)
+            elements.append(replace(element, start=at, end=at))
+    return elements
 
 
 def compare(page: PageReading, source: PageSource) -> PageReading:
@@ -97,15 +138,6 @@ def _merged(claim: Claim, rewriter: Rewriter) -> Element | None:
     element = with_type(replace(element, text=text, origin="text-layer"), words)
     is_numbered_anew = element.kind == "list_item" and text[:1] != claim.element.text[:1]
     return with_own_marker(element) if is_numbered_anew else element
-
-
-def _with_own_type(element: Element, loose: list[Word], rewriter: Rewriter) -> Element:
-    """For an element that was made of loose words, and so has just those in its box."""
-    furniture = rewriter.source.furniture
-    words = [w for w in loose if element.box and element.box.holds(w.box) and w not in furniture]
-    if element.cells:
-        return merged_table(element, words, rewriter) if words else element
-    return with_type(element, in_reading_order(words)) if words else element
 
 
 def _may_be_drawn(element: Element, rewriter: Rewriter) -> bool:

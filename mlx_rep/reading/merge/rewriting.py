@@ -36,9 +36,8 @@ class Rewriter:
         self.source = source
         self.trust = trust
         self.notes: list[Note] = []
-        self._whole_words = " ".join(word.text for word in source.words)
         self._loose_signs = {form_of(word.text) for word in loose if not letters_of(word.text)}
-        self._letters = letters_of(self._whole_words)
+        self._letters = letters_of(source.text)
 
     def rewrite(self, text: str, words: Sequence[Word], area: Box, element: Element) -> str:
         """Return the text that stands. `area` is where ink may bear out what the layer lacks."""
@@ -85,7 +84,7 @@ class Rewriter:
     def _verdict(
         self, read: str, words: list[Word], area: Box, element: Element, breaks: dict[Word, str]
     ) -> Verdict:
-        printed = text_of(words, self._whole_words, _hyphenated_as(read, words))
+        printed = text_of(words, self.source.text, _hyphenated_as(read, words))
         if any(word in breaks for word in words[1:]):
             printed = "".join(breaks.get(word, " ") + word.text for word in words).strip()
         if read == printed or (words and all(map(self.trust.is_junk, words))):

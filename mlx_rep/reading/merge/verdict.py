@@ -23,11 +23,10 @@ from mlx_rep.reading.merge.alignment import (
     with_plain_scripts,
 )
 from mlx_rep.reading.page import Event
+from mlx_rep.reading.text import SHAPED
 
 MISREAD = 75  # Of 100: how alike a misreading is to what it was read from.
 
-# A PDF has these scripts' glyphs in the order of their shapes, and often under wrong names.
-_SHAPED = regex.compile(r"[\u0900-\u109f\u1780-\u17ff]")
 _RAISED_OR_LOWERED = regex.compile(r"[\u00b2\u00b3\u00b9\u2070-\u2089]")
 _LIGATURE = regex.compile(r"ffi|ffl|ff|fi|fl|ft|ti|tt")
 _STRAY_SPACE = regex.compile(r" (?=[,.;:)])|(?<=\() ")
@@ -71,7 +70,7 @@ def decide(difference: Difference) -> Verdict:
         # Only the layer can show that 106 is 10⁶, or that a comma touches its word.
         is_exacter = _RAISED_OR_LOWERED.search(printed) or _STRAY_SPACE.sub("", read) == printed
         return Verdict(printed if is_exacter else with_plain_scripts(read))
-    if _SHAPED.search(printed) or _lacks_a_ligature(read, printed):
+    if SHAPED.search(printed) or _lacks_a_ligature(read, printed):
         is_explained = difference.unsound or _sorted(letters_of(read)) == _sorted(
             letters_of(printed)
         )
@@ -122,7 +121,7 @@ def _is_another_form(read: str, printed: str) -> bool:
     """Whether both show the same letters and signs, in other spacing, order or shapes."""
     ours = form_of(read)
     theirs = form_of(printed)
-    if RIGHT_TO_LEFT.search(printed) or _SHAPED.search(printed):
+    if RIGHT_TO_LEFT.search(printed) or SHAPED.search(printed):
         return _sorted(ours) == _sorted(theirs)
     if regex.sub("_+", "_", ours) != regex.sub("_+", "_", theirs):
         return False

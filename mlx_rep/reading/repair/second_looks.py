@@ -6,7 +6,6 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 
 from mlx_rep.engine.tasks import Task
@@ -97,7 +96,7 @@ class SecondLooks:
             most = _TOKENS_A_LETTER * self._source.ink.letters_in(box) + _TOKENS_FOR_BOXES
             base = replace(request.base, settings=settings.replace(max_tokens=most))
             request = replace(request, base=base)
-        picture, place = _cropped(self._source.picture, box, as_a_page=not prompts)
+        picture, place = _cropped(self._source, box, as_a_page=not prompts)
         view = View(request, picture)
         answer = ScoredAnswer(view)
         yield answer
@@ -110,7 +109,7 @@ class SecondLooks:
         return Look(tuple(elements), answer.confidence, repeats=bool(result.doubts))
 
 
-def _cropped(page: Image.Image, box: Box, as_a_page: bool) -> tuple[Image.Image, Box]:
+def _cropped(source: PageSource, box: Box, as_a_page: bool) -> tuple[Image.Image, Box]:
     """The box on clean paper, and the part of the page that this picture stands for.
 
     A model of whole pages gets the page's width, so that the type has the size that it knows.
@@ -118,22 +117,12 @@ def _cropped(page: Image.Image, box: Box, as_a_page: bool) -> tuple[Image.Image,
     cut = Box.scaled(box.grown(SLACK, SLACK), 1, 1)
     place = cut.grown(_BORDER, _BORDER)
     place = place._replace(left=0, right=1) if as_a_page else place
-    part = page.crop(_pixels(cut, page))
-    left, top, right, bottom = _pixels(place, page)
-    paper = np.median(np.asarray(page.reduce(8)).reshape(-1, 3), axis=0)
-    picture = Image.new("RGB", (right - left, bottom - top), tuple(paper.astype(int).tolist()))
-    picture.paste(part, (_pixels(cut, page)[0] - left, _pixels(cut, page)[1] - top))
+    page = source.picture
+    area = cut.pixels(page.size)
+    left, top, right, bottom = place.pixels(page.size)
+    picture = Image.new("RGB", (right - left, bottom - top), source.paper)
+    picture.paste(page.crop(area), (area[0] - left, area[1] - top))
     return picture, place
-
-
-def _pixels(box: Box, page: Image.Image) -> tuple[int, int, int, int]:
-    width, height = page.size
-    return (
-        int(box.left * width),
-        int(box.top * height),
-        int(box.right * width),
-        int(box.bottom * height),
-    )
 
 
 def _on_the_page(element: Element, place: Box, asked: Box) -> Element:

@@ -6,11 +6,13 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from PIL import Image
 
 from mlx_rep.inputs.annotations import LinkArea
 from mlx_rep.inputs.glyphs import SLANTED
 from mlx_rep.inputs.text_layer import Word
+from mlx_rep.reading.source.drawings import Drawings
 from mlx_rep.reading.source.furniture import furniture_of
 from mlx_rep.reading.source.ink import Ink
 from mlx_rep.reading.source.lines import Line, lines_of, typical
@@ -54,6 +56,21 @@ class PageSource:
         words = (word for word in self.words if self.furniture.get(word) != "watermark")
         return self.ink.without(ink for word in words for ink in word.inks)
 
+    @cached_property
+    def drawings(self) -> Drawings:
+        return Drawings(self.ink, self.words, self.body.upright.height)
+
+    @cached_property
+    def text(self) -> str:
+        """All its words, in no particular order."""
+        return " ".join(word.text for word in self.words)
+
+    @cached_property
+    def paper(self) -> tuple[int, ...]:
+        """Its commonest colour."""
+        colours = np.asarray(self.picture.reduce(8)).reshape(-1, 3)
+        return tuple(np.median(colours, axis=0).astype(int).tolist())
+
     @property
     def aspect(self) -> float:
         """Multiplies a width, so that it can be compared with a height."""
@@ -68,6 +85,10 @@ class PageSource:
             tuple(link._replace(box=link.box.turned(turns)) for link in self.links),
             (self.turns + turns) % 4,
         )
+
+    def as_given(self, box: Box) -> Box:
+        """Where a box is on the page as it was given."""
+        return Box(*(round(side, 5) for side in Box.scaled(box.turned(-self.turns), 1, 1)))
 
     def has_other_ink_for(self, text: str, box: Box) -> bool:
         """Whether a box has enough ink beside the layer's words for this text to be its reading."""

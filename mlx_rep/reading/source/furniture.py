@@ -33,6 +33,9 @@ def furniture_of(lines: Sequence[Line], ink: Ink) -> dict[Word, str]:
 def _is_a_watermark(line: Line, own: Word, body: Word, lines: Sequence[Line], ink: Ink) -> bool:
     """It has two of these: a slant, large type, pale ink, and other words inside its own box."""
     signs = [own.turns == SLANTED, own.size > 2 * body.size, ink.is_pale(own.box)]
+    is_an_initial = len(line.words) == 1 and len(own.text) == 1 and not signs[0]
+    if is_an_initial:
+        return False
     if sum(signs) != 1:
         return any(signs)
     others = (word for other in lines if other is not line for word in other.words)

@@ -44,7 +44,7 @@ class Ink:
     def __init__(self, picture: Image.Image) -> None:
         size = [max(round(side * _SIDE / max(picture.size)), 1) for side in picture.size]
         grey = np.asarray(picture.convert("L").resize(size, Image.Resampling.BILINEAR))
-        self._grey = grey
+        self.grey = grey
         self._paper = cv2.medianBlur(grey, _PAPER_WINDOW)
         self._strong = (cv2.absdiff(grey, self._paper) > _STRONG).astype(np.uint8)
 
@@ -57,7 +57,7 @@ class Ink:
         other = copy.copy(self)
         vars(other).clear()
         vars(other).update(
-            _grey=np.where(erased, self._paper, self._grey),
+            grey=np.where(erased, self._paper, self.grey),
             _paper=self._paper,
             _strong=self._strong & ~erased,
             _rules=self._rules,
@@ -79,9 +79,7 @@ class Ink:
         """Faint writing is sharp and comes in words. The other side of the sheet is blurred."""
         if not self.is_faint:
             return False
-        fine, coarse = (
-            cv2.GaussianBlur(self._grey.astype(np.float32), (0, 0), s) for s in (0.7, 2)
-        )
+        fine, coarse = (cv2.GaussianBlur(self.grey.astype(np.float32), (0, 0), s) for s in (0.7, 2))
         detail = np.abs(fine - coarse)
         grain = 7 * float(np.median(detail))
         marks = (np.abs(fine - self._paper) > _FAINT) & (detail > max(_SHARP, grain))
@@ -148,7 +146,7 @@ class Ink:
 
     def is_marked(self, box: Box) -> bool:
         """Whether a box holds more than a rule, as with a title too large to count as letters."""
-        grey = self._grey[self._pixels(box)]
+        grey = self.grey[self._pixels(box)]
         if not grey.size:
             return False
         marks = np.abs(grey - np.median(grey)) > _FAINT
@@ -178,7 +176,7 @@ class Ink:
 
     def is_pale(self, box: Box) -> bool:
         """Whether most of the ink in a box is nearer to white than to black, on white paper."""
-        grey = self._grey[self._pixels(box)]
+        grey = self.grey[self._pixels(box)]
         marks = grey[grey < 255 - _FAINT]
         return bool(marks.size < 0.7 * grey.size and marks.size and np.percentile(marks, 30) > 160)
 
@@ -235,6 +233,12 @@ class Ink:
         has_enough = in_wide_lines > max(0.7 * self.letters_in(box), _A_LOGO)
         return len(wide) >= 3 and is_mostly_letters and is_filled and has_enough
 
+    @property
+    def long_rules(self) -> np.ndarray:
+        """A map of the straight strokes that are too long to be part of a letter."""
+        level, upright = self._faint_rules
+        return level | _opened(upright, 1, _RULE)
+
     def has_level_rule(self, box: Box) -> bool:
         """Whether a rule runs right across a box."""
         part = self._faint_rules[0][self._pixels(box)]
@@ -262,7 +266,7 @@ class Ink:
         return Box.scaled((int(side[0]) for side in sides), width, height)
 
     def _pixels(self, box: Box) -> tuple[slice, slice]:
-        height, width = self._grey.shape
+        height, width = self.grey.shape
         return _slice(box.top, box.bottom, height), _slice(box.left, box.right, width)
 
     def _heights_in(self, box: Box) -> np.ndarray:
@@ -291,7 +295,7 @@ class Ink:
     @cached_property
     def _faint_rules(self) -> tuple[np.ndarray, np.ndarray]:
         """Level and upright rules, however light, and short enough for a table of one row."""
-        marks = (cv2.absdiff(self._grey, self._paper) > _FAINT).astype(np.uint8)
+        marks = (cv2.absdiff(self.grey, self._paper) > _FAINT).astype(np.uint8)
         return _opened(marks, _RULE, 1), _opened(marks, 1, _RULE // 2)
 
     @cached_property
@@ -299,10 +303,8 @@ class Ink:
         rules = cv2.dilate(self._faint_rules[0] | self._faint_rules[1], np.ones((5, 5), np.uint8))
         # Among dense writing the paper's median is grey, and the sheet's own tone is no mark.
         tone = np.median(self._paper[::8, ::8])
-        is_bare = (np.abs(self._grey - tone) <= _FAINT) & (np.abs(self._paper - tone) < 2 * _STRONG)
-        return ((cv2.absdiff(self._grey, self._paper) > _FAINT) & ~is_bare).astype(
-            np.uint8
-        ) & ~rules
+        is_bare = (np.abs(self.grey - tone) <= _FAINT) & (np.abs(self._paper - tone) < 2 * _STRONG)
+        return ((cv2.absdiff(self.grey, self._paper) > _FAINT) & ~is_bare).astype(np.uint8) & ~rules
 
     @cached_property
     def _rules(self) -> np.ndarray:
@@ -324,9 +326,9 @@ class Ink:
     def _dark(self) -> np.ndarray:
         """Against the whole sheet's tone and a wide stretch of it, so that a blot is solid."""
         coarse = cv2.medianBlur(np.ascontiguousarray(self._paper[::5, ::5]), _PAPER_WINDOW)
-        wide = cv2.resize(coarse, self._grey.shape[::-1])
+        wide = cv2.resize(coarse, self.grey.shape[::-1])
         is_shaded = np.abs(wide - np.median(wide)) > 2 * _STRONG
-        return ((cv2.absdiff(self._grey, wide) > _STRONG) | is_shaded).astype(np.uint8)
+        return ((cv2.absdiff(self.grey, wide) > _STRONG) | is_shaded).astype(np.uint8)
 
     def _inner_marks(self, ink: np.ndarray) -> np.ndarray:
         rim = round(_RIM * _SIDE)

@@ -1,4 +1,4 @@
-"""A text layer's words as lines, paragraphs and text."""
+"""A text layer's words as lines and as text."""
 
 from __future__ import annotations
 
@@ -13,12 +13,11 @@ import regex
 
 from mlx_rep.inputs.glyphs import SLANTED
 from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT, Word
-from mlx_rep.reading.text import BROKEN, has_a_marker, space_between, unbroken
+from mlx_rep.reading.text import BROKEN, space_between, unbroken
 from mlx_rep.result.elements import Box
 
 # In the type's height.
 _WIDEST_SPACE = 1.2  # A wider gap parts two columns or two cells.
-_WIDEST_LEADING = 0.6  # A wider gap parts two paragraphs.
 _OTHER_TYPE = 1.3  # Sizes that differ by this factor belong to different texts.
 _ROWS = 200  # Down the page. The parts of one line lie in the same, or in neighbours.
 _LEFT_TO_RIGHT = regex.compile(rf"(?V1)[\p{{L}}--{RIGHT_TO_LEFT.pattern}]")
@@ -181,27 +180,3 @@ def breaks_in_code(words: Sequence[Word]) -> dict[Word, str]:
         lines = max(round(step / max(min(steps), word.box.height)), 1)
         breaks[word] = "\n" * lines + " " * round((word.box.left - margin) / letter)
     return breaks
-
-
-def paragraphs_of(lines: Iterable[Line]) -> list[list[Word]]:
-    """Each line joins the paragraph that it stands straight below."""
-    paragraphs: list[list[Line]] = []
-    for line in sorted(lines, key=lambda line: line.box.top):
-        above = next((p for p in reversed(paragraphs) if _goes_on(p, line)), None)
-        if above:
-            above.append(line)
-        else:
-            paragraphs.append([line])
-    return [[word for line in paragraph for word in line.words] for paragraph in paragraphs]
-
-
-def _goes_on(paragraph: list[Line], line: Line) -> bool:
-    last = paragraph[-1]
-    height = line.box.height
-    is_below = -height / 2 < line.box.top - last.box.bottom < _WIDEST_LEADING * height
-    if not is_below or not last.box.shares_a_column(line.box) or line.words[0].turns:
-        return False
-    # A line that stops well short of the others has ended its paragraph.
-    is_full = last.box.width > 0.7 * max(other.box.width for other in (*paragraph, line))
-    is_same_type = are_alike(typical(last.words), typical(line.words))
-    return is_full and is_same_type and not has_a_marker(text_of(line.words))

@@ -55,7 +55,9 @@ def inserted(elements: Sequence[Element], new: Element) -> list[Element]:
     rest = list(elements[index:])
     before = elements[index - 1] if index else None
     is_inside_a_list = before and before.kind == "list_item" and rest and _goes_on_a_list(rest[0])
-    if new.kind == "text" and (is_inside_a_list or has_a_marker(new.text)):
+    if new.kind == "list_item" or (
+        new.kind == "text" and (is_inside_a_list or has_a_marker(new.text))
+    ):
         neighbours = [e for e in (*rest[:1], before) if e and e.kind == "list_item"]
         new = _as_an_item(new, neighbours, before)
         if rest and rest[0].kind == "list_item" and not (before and before.kind == "list_item"):
@@ -97,7 +99,7 @@ def _as_an_item(new: Element, neighbours: list[Element], before: Element | None)
         counted = (
             f"{int(like.marker[:-1]) + (like is before)}{like.marker[-1]}" if like.marker else ""
         )
-        item = replace(item, level=like.level, marker=counted)
+        item = replace(item, level=like.level, marker=new.marker or counted)
     return with_own_marker(item)
 
 

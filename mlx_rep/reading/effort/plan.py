@@ -1,0 +1,43 @@
+"""What a page's words settle, and how large the model must see the rest."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from mlx_rep.reading.effort.needs import needs_of
+from mlx_rep.reading.effort.sheet import TILE, Sheet
+from mlx_rep.reading.effort.spot_check import SpotCheck
+from mlx_rep.reading.page import Need
+from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.layout import Laid, lay_out
+
+_LEAST_TYPE = 16  # Pixels of height at which a model reads type as well as at any larger size.
+_MOST_OF_THE_PAGE = 0.6  # Of its words. With more in the crops, the model sees the page.
+
+
+class Plan(NamedTuple):
+    """A page as its words alone make it, and its `needs` of a model."""
+
+    source: PageSource
+    laid: list[Laid]
+    needs: list[Need]
+
+    @classmethod
+    def of(cls, source: PageSource, spot_check: SpotCheck) -> Plan:
+        laid = lay_out(source.words, source, source.drawings.pictures)
+        return cls(source, laid, needs_of(source, laid, spot_check.misnamed(source)))
+
+    def sheet(self) -> Sheet | None:
+        """The crops that the model must see, or None if it might as well see the page."""
+        tiles_across = self._tiles_along(self.source.picture.width)
+        sheet = Sheet(self.source, [need.box for need in self.needs], tiles_across)
+        return sheet if len(sheet.words) <= _MOST_OF_THE_PAGE * len(self.source.words) else None
+
+    def least_side(self) -> int:
+        """The pixels along the whole page's longer side at which its type can still be read."""
+        return TILE * self._tiles_along(max(self.source.picture.size))
+
+    def _tiles_along(self, pixels: int) -> int:
+        type_height = self.source.body.box.height * self.source.picture.height
+        return max(math.ceil(pixels * min(_LEAST_TYPE / (type_height or 1), 1) / TILE), 2)

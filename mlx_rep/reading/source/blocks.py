@@ -1,0 +1,263 @@
+"""A page's lines as blocks: paragraphs, headings, list items and code."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import median, pstdev
+
+import regex
+
+from mlx_rep.inputs.glyphs import NO_NAME, Font
+from mlx_rep.inputs.text_layer import Word
+from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.lines import Line, around, gap_between, lines_of, typical
+from mlx_rep.reading.text import BULLETS, has_a_marker
+
+# In the type's height.
+_INDENT = 0.6
+_WIDEST_PITCH = 2.4  # From one line to the next, in double spacing.
+_USUAL_PITCH = 1.3
+_FARTHEST_LABEL = 4
+_LARGER = 1.12  # Sizes that differ by this factor are two kinds of type.
+_TITLE = 1.6  # Times the body's size. Such a line goes on in its subtitle.
+_LONGEST_HEADING = 20  # Words.
+CHECKBOXES = dict.fromkeys("☒☑", "checkbox_selected") | dict.fromkeys("☐□", "checkbox_unselected")
+_LABEL = regex.compile(
+    rf"[{BULLETS}{NO_NAME}☒☑☐□o\u2013*-]|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]+)[.)]|\[\d+\]|\d(?:\.\d\d?)*\.?"
+)
+_LETTERED = regex.compile(r"\(?(?:[a-z]|[ivx]+|\d{1,2})\)|[a-z]\.|\[\d+\]")
+_CAPITAL = regex.compile(r"\p{P}?\p{Lu}")
+_NUMBERED = regex.compile(r"\d+(?:\.\d+)+\.? \p{Lu}")
+_CAPTION_OR_NOTE = regex.compile(
+    r"(?i)\W*(?:(?:table|figure|fig\.) ?\d|(?:note|warning|caution):\s)"
+)
+_FIXED_FONT = regex.compile(r"(?i)mono(?!t)|courier|consol|menlo|typewriter|cm[a-z]*tt|sftt|txtt")
+_CODE_SIGN = regex.compile(r"[(){}\[\]=;<>_\\#$/]")
+
+
+@dataclass(eq=False)
+class Block:
+    """Lines that belong together. `initial` is a drop capital, and a bullet here is a drawn one."""
+
+    lines: list[Line]
+    is_code: bool = False
+    has_a_bullet: bool = False
+    initial: Word | None = None
+    words: list[Word] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.words = [word for line in self.lines for word in line.words]
+
+    def add(self, line: Line) -> None:
+        self.lines.append(line)
+        self.words += line.words
+
+    def kind(self, body: Word) -> str:
+        """Docling's label for it."""
+        text = " ".join(word.text for word in self.words)
+        if self.is_code:
+            return "code"
+        if text[0] in CHECKBOXES:
+            return CHECKBOXES[text[0]]
+        if not self.has_a_bullet and text[0] not in BULLETS and self._is_a_heading(text, body):
+            return "section_header"
+        has_a_bullet = self.has_a_bullet and not _CAPTION_OR_NOTE.match(text)
+        return "list_item" if has_a_bullet or begins_an_item(self.lines[0]) else "text"
+
+    def _is_a_heading(self, text: str, body: Word) -> bool:
+        size = typical(self.words).size
+        is_short = len(self.lines) <= 3 and len(self.words) <= _LONGEST_HEADING
+        if (
+            not is_short
+            or text[-1] in ".,;"
+            or sum(map(str.isalpha, text)) < 2
+            or _CAPTION_OR_NOTE.match(text)
+        ):
+            return False
+        is_large = size > _LARGER * body.size * (1 if body.fonts[0].name else _LARGER)
+        is_bold = _is_mostly("bold", self.words) and not _is_mostly("bold", [body])
+        is_styled = any(_is_mostly(style, self.words) for style in ("bold", "italic"))
+        is_set_off = is_bold or (_NUMBERED.match(text) and is_styled)
+        return is_large or bool(is_set_off and size * _LARGER > body.size and not text[0].islower())
+
+
+def lines_with_labels(words: Sequence[Word], aspect: float) -> list[Line]:
+    """The lines, with each bullet or number that a tab parts from its text joined to that."""
+    lines = lines_of(words, aspect)
+    for label in [line for line in lines if len(line.words) == 1]:
+        word = label.words[0]
+        level = [line for line in lines if line is not label and line.box.shares_a_row(label.box)]
+        after = [line for line in level if line.box.left > word.box.right]
+        if not after or not _LABEL.fullmatch(word.text):
+            continue
+        text = min(after, key=lambda line: line.box.left)
+        is_near = gap_between(word, text.words[0], aspect) < _FARTHEST_LABEL
+        if is_near and text.words[0].text.lstrip("\"“'(")[:1].isalpha():
+            lines[lines.index(text)] = Line((word, *text.words))
+            lines.remove(label)
+    return lines
+
+
+class Blocker:
+    """Holds what is usual on a page, by which its lines are told apart."""
+
+    def __init__(self, lines: Iterable[Line], source: PageSource) -> None:
+        self._lines = sorted(lines, key=lambda line: line.box.top)
+        self._source = source
+        self._types = {line: typical(line.words) for line in self._lines}
+
+    def blocks(self) -> list[Block]:
+        """Each line joins the block that it stands straight below, unless it begins its own."""
+        blocks: list[Block] = []
+        owners: dict[Line, Block] = {}
+        for line in self._lines:
+            above = self._above.get(line)
+            block = owners.get(above) if above else None
+            if self._is_code(line):
+                block = next((b for b in reversed(blocks) if self._goes_on_code(b, line)), None)
+            elif not (block and block.lines[-1] is above and self._goes_on(block, line)):
+                block = None
+            if block:
+                block.add(line)
+            else:
+                block = Block([line], self._is_code(line), self._has_a_bullet(line))
+                blocks.append(block)
+            owners[line] = block
+        return [block for block in blocks if not self._is_taken_as_initial(block, blocks)]
+
+    def _is_taken_as_initial(self, block: Block, blocks: list[Block]) -> bool:
+        """Give a lone large letter to the paragraph that begins beside it, if there is one."""
+        letter, *more = block.words
+        if more or not _CAPITAL.fullmatch(letter.text):
+            return False
+        for other in blocks:
+            first = other.words[0]
+            is_beside = letter.box.shares_a_row(first.box) and letter.box.left < first.box.left
+            is_small = letter.size > _TITLE * first.size and len(other.lines) > 1
+            if is_beside and is_small and gap_between(letter, first, self._source.aspect) < 2:
+                other.initial = letter
+                return True
+        return False
+
+    @cached_property
+    def _above(self) -> dict[Line, Line]:
+        """For each line, the one next above it in its column, if that is near."""
+        found = {}
+        recent: list[Line] = []
+        for line in self._lines:
+            recent = [other for other in recent if self._pitch(other, line) < _WIDEST_PITCH]
+            over = (other for other in reversed(recent) if other.box.shares_a_column(line.box))
+            if other := next((other for other in over if self._pitch(other, line) > 0.5), None):
+                found[line] = other
+            recent.append(line)
+        return found
+
+    @cached_property
+    def _usual_pitch(self) -> float:
+        """Between the lines of one sentence."""
+        pairs = [(above, line) for line, above in self._above.items() if _runs_on(above, line)]
+        return max(median([self._pitch(*pair) for pair in pairs] or [0]), _USUAL_PITCH / 1.2)
+
+    def _pitch(self, above: Line, line: Line) -> float:
+        one = self._types[above].box
+        two = self._types[line].box
+        return (two.centre[1] - one.centre[1]) / (max(one.height, two.height) or 1)
+
+    def _goes_on(self, block: Block, line: Line) -> bool:
+        last = block.lines[-1]
+        smaller, larger = sorted((self._types[last].size, self._types[line].size))
+        pitch = self._pitch(last, line)
+        usual = self._pitch(*block.lines[:2]) if len(block.lines) > 1 else self._usual_pitch
+        if block.is_code or line.words[0].turns or self._has_a_bullet(line):
+            return False
+        if _runs_on(last, line) and not begins_an_item(line):
+            return larger < _LARGER**2 * smaller and pitch < max(1.4 * usual, _USUAL_PITCH)
+        if smaller > _TITLE * self._source.body.size and last.words[-1].text[-1] == ":":
+            return True
+        tolerance = _LARGER if self._types[line].fonts[0].name else _LARGER**2
+        if larger > tolerance * smaller or pitch > 1.22 * usual:
+            return False
+        is_full = self._is_full(block, line)
+        if begins_an_item(line):
+            is_a_number = line.words[0].text[0].isdigit() and not begins_an_item(block.lines[0])
+            return is_a_number and is_full and last.words[-1].text[-1] not in ".:!?"
+        if _is_mostly("bold", last.words) != _is_mostly("bold", line.words):
+            return is_full and not _is_mostly("bold", line.words) and len(last.words) > 6
+        is_a_title = smaller > _LARGER * self._source.body.size
+        return (is_a_title or is_full) and not self._is_indented_anew(block, line)
+
+    def _is_full(self, block: Block, line: Line) -> bool:
+        """Whether the line's first word wouldn't have fitted at the end of the block."""
+        last = block.lines[-1]
+        right = max(other.box.right for other in (*block.lines[-3:], line))
+        em = self._types[line].box.height / self._source.aspect
+        is_wide = last.box.width > 8 * em or len(block.lines) > 1
+        return is_wide and last.box.right + line.words[0].box.width + 2 * em > right
+
+    def _is_indented_anew(self, block: Block, line: Line) -> bool:
+        """From a paragraph's second line on, all begin at one margin or have one centre."""
+        last = block.lines[-1].box
+        indent = _INDENT * self._types[line].box.height / self._source.aspect
+        is_centred = abs(line.box.centre[0] - last.centre[0]) < indent / 4
+        has_moved = abs(line.box.left - last.left) > indent and not is_centred
+        return len(block.lines) > 1 and has_moved
+
+    def _has_a_bullet(self, line: Line) -> bool:
+        box = line.words[0].box
+        before = box._replace(left=box.left - 3 * box.height / self._source.aspect, right=box.left)
+        marks = self._source.drawings.marks
+        return any(mark.is_a_dot and before.holds(mark.box) for mark in marks)
+
+    def _is_code(self, line: Line) -> bool:
+        return self._fixed_fonts.issuperset(font for word in line.words for font in word.fonts)
+
+    def _goes_on_code(self, block: Block, line: Line) -> bool:
+        """Code keeps its empty lines, and whatever stands further along a line."""
+        if not block.is_code or self._pitch(block.lines[-1], line) > _WIDEST_PITCH * 1.2:
+            return False
+        above = self._above.get(line)
+        box = around(block.words).grown(4 * line.box.height, 0)
+        return box.shares_a_column(line.box) and (not above or self._is_code(above))
+
+    @cached_property
+    def _fixed_fonts(self) -> set[Font]:
+        """Those whose letters are all as wide, unless the page is a typewriter's prose."""
+        widths: dict[Font, list[float]] = defaultdict(list)
+        for word in self._source.words:
+            is_plain = word.text.isascii() and word.text.islower() and len(set(word.fonts)) == 1
+            widths[word.fonts[0]] += [word.box.width / len(word.text) / word.size] * is_plain
+        fixed = {
+            font
+            for font, own in widths.items()
+            if _FIXED_FONT.search(font.name) or (len(own) > 8 and pstdev(own) < min(own) / 200)
+        }
+        text = "".join(word.text for word in self._source.words if word.fonts[0] in fixed)
+        is_prose = len(_CODE_SIGN.findall(text)) < len(text) / 25
+        return set() if is_prose and self._source.body.fonts[0] in fixed else fixed
+
+
+def _runs_on(above: Line, line: Line) -> bool:
+    """Whether a sentence plainly goes on from one line to the next."""
+    is_open = above.words[-1].text[-1] not in ".:!?" and len(above.words) > 2
+    return is_open and line.words[0].text[0].islower()
+
+
+def begins_an_item(line: Line) -> bool:
+    first = line.words[0].text
+    start = " ".join(word.text for word in line.words[:2])
+    is_marked = has_a_marker(start) or first[0] in CHECKBOXES or has_a_letter_as_bullet(line.words)
+    return is_marked or (len(line.words) > 1 and bool(_LETTERED.fullmatch(first)))
+
+
+def has_a_letter_as_bullet(words: Sequence[Word]) -> bool:
+    """Word draws its second bullet as the letter o, in a font of its own."""
+    return len(words) > 1 and words[0].text == "o" and words[0].fonts[0] != words[1].fonts[0]
+
+
+def _is_mostly(style: str, words: Iterable[Word]) -> bool:
+    """Whether their letters have this style, but for a word or so, such as one of code."""
+    letters = [own for word in words for c, own in zip(word.text, word.styles) if c.isalpha()]
+    return sum(style in own for own in letters) > 0.75 * len(letters)

@@ -1,0 +1,97 @@
+"""The reading order of a page's elements, from the white gaps between them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise, starmap
+
+from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT
+from mlx_rep.result.elements import Box, Element
+
+_OVERLAP = 0.003  # Of the page. Boxes that share less still have a gap between them.
+_SEVERAL_LINES = 0.022  # Of the page's height.
+
+
+def in_page_order(elements: Sequence[Element]) -> list[Element]:
+    """Headers, then each column from the top down, then footers and whatever has no box."""
+    placed = [element for element in elements if element.box]
+    text = "".join(element.text for element in placed)
+    is_mirrored = 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+    parts = (
+        [element for element in placed if element.kind == "page_header"],
+        [element for element in placed if not element.kind.startswith("page_")],
+        [element for element in placed if element.kind == "page_footer"],
+    )
+    ordered = [element for part in parts for element in _ordered(part, is_mirrored)]
+    return ordered + [element for element in elements if not element.box]
+
+
+def _ordered(elements: list[Element], is_mirrored: bool) -> list[Element]:
+    """Cut into columns if it has them, else into bands. Bands with like columns stay together."""
+    if len(elements) < 2:
+        return elements
+    groups = _cut(elements, across=True)[:: -1 if is_mirrored else 1]
+    if not _are_columns(groups):
+        bands = _joined(_cut(elements, across=False))
+        groups = bands if len(bands) > 1 else groups
+    if len(groups) == 1:  # They interlock, as where text runs round a picture.
+        first = min(elements, key=lambda element: (_box(element).top, _box(element).left))
+        groups = [[first], [element for element in elements if element is not first]]
+    return [element for group in groups for element in _ordered(group, is_mirrored)]
+
+
+def _joined(bands: list[list[Element]]) -> list[list[Element]]:
+    joined = bands[:1]
+    for band in bands[1:]:
+        if _are_columns(_cut(joined[-1] + band, across=True)):
+            while len(joined) > 1 and _heads_the_columns(joined[-2], joined[-1] + band):
+                joined[-2:] = [joined[-2] + joined[-1]]
+            joined[-1] = joined[-1] + band
+        else:
+            joined.append(band)
+    return joined
+
+
+def _heads_the_columns(band: list[Element], below: list[Element]) -> bool:
+    return _are_columns(_cut(band + below, across=True))
+
+
+def _are_columns(groups: list[list[Element]]) -> bool:
+    """Two need running text, or a sentence in common.
+
+    Single lines side by side are labels and their values.
+    """
+
+    def has_running_text(group: list[Element]) -> bool:
+        return any(_box(element).height > _SEVERAL_LINES for element in group)
+
+    def runs_on(before: list[Element], after: list[Element]) -> bool:
+        last = max(before, key=lambda element: _box(element).bottom)
+        first = min(after, key=lambda element: _box(element).top)
+        is_open = has_running_text([last]) and last.text[-1:] not in ".:!?"
+        return is_open and first.text[:1].islower() and _box(first).bottom < _box(last).top
+
+    return sum(map(has_running_text, groups)) > 1 or any(starmap(runs_on, pairwise(groups)))
+
+
+def _cut(elements: list[Element], across: bool) -> list[list[Element]]:
+    """The groups that clear gaps part, from the left or from the top."""
+
+    def span(element: Element) -> tuple[float, float]:
+        box = _box(element)
+        return (box.left, box.right) if across else (box.top, box.bottom)
+
+    groups: list[list[Element]] = []
+    reach = -1.0
+    for element in sorted(elements, key=span):
+        start, end = span(element)
+        if start > reach - _OVERLAP:
+            groups.append([])
+        groups[-1].append(element)
+        reach = max(reach, end)
+    return groups
+
+
+def _box(element: Element) -> Box:
+    assert element.box
+    return element.box

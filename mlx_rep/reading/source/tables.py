@@ -1,0 +1,131 @@
+"""Finding a page's tables: by their rules, or else by the gaps between their words."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+
+from mlx_rep.inputs.text_layer import Word
+from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.blocks import Blocker, begins_an_item, lines_with_labels
+from mlx_rep.reading.source.drawings import Grid
+from mlx_rep.reading.source.grid import PlacedCell
+from mlx_rep.reading.source.lines import (
+    Line,
+    around,
+    in_reading_order,
+    lines_of,
+    rows_of_words,
+    text_of,
+)
+from mlx_rep.result.elements import Box, Cell
+
+_FEWEST_ROWS = 3
+_LONGEST_CELL = 4  # Words, in the median. Longer ones side by side are columns of prose.
+_A_HEADING = 1.35  # Times the body's size.
+_SAME_RULE = 0.005  # Of the page.
+
+
+def ruled_cells(grid: Grid, words: Sequence[Word], source: PageSource) -> list[PlacedCell]:
+    """The cells that a grid's rules make, or none if the rules don't part all that is in them."""
+    filled = {box: [word for word in words if box.holds(word.box)] for box in grid.cells}
+    filled = {box: own for box, own in filled.items() if own}
+    is_whole = sum(map(len, filled.values())) == len(words)
+    if not is_whole or any(_holds_several(own, source) for own in filled.values()):
+        return []
+    lefts = _distinct(box.left for box in filled)
+    tops = _distinct(box.top for box in filled)
+    cells = []
+    for box, own in filled.items():
+        row, row_end, column, column_end = (
+            bisect_left(starts, side - _SAME_RULE)
+            for starts, side in zip((tops, tops, lefts, lefts), (*box[1::2], *box[::2]))
+        )
+        ordered = in_reading_order(own)
+        spans = max(row_end - row, 1), max(column_end - column, 1)
+        if spans[0] > 1 and len(rows_of_words(own)) >= spans[0] and not _is_one_text(own):
+            return []
+        cells.append(PlacedCell(Cell(text_of(ordered), row, column, *spans), ordered))
+    return cells
+
+
+def _is_one_text(words: list[Word]) -> bool:
+    """Lines that each begin with a capital may be rows of their own, with their rules left out."""
+    return not all(row[0].text[0].isupper() for row in rows_of_words(words))
+
+
+def _distinct(sides: Iterable[float]) -> list[float]:
+    ordered = sorted(sides)
+    return ordered[:1] + [b for a, b in pairwise(ordered) if b - a > _SAME_RULE]
+
+
+def _holds_several(words: list[Word], source: PageSource) -> bool:
+    """Whether a ruled cell has figures one under another, or several rows of texts side by side."""
+    rows = rows_of_words(words)
+    figures = sum(not any(c.isalpha() for word in row for c in word.text) for row in rows)
+    texts = [[word for word in row if any(map(str.isalnum, word.text))] for row in rows]
+    parted = sum(len(lines_of(row, source.aspect)) > 1 for row in texts)
+    return figures > 1 or parted > len(rows) / 2
+
+
+def unruled_tables(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
+    """The words of each run of rows that have several short cells, outside the page's prose."""
+    prose: list[Box] = []
+    lines: list[Line] = []
+    for block in Blocker(lines_with_labels(words, source.aspect), source).blocks():
+        count = len(block.lines)
+        is_long = count > 1 and (block.is_code or len(block.words) > (_LONGEST_CELL + 1) * count)
+        if is_long or block.words[0].size > _A_HEADING * source.body.size:
+            prose.append(around(block.words))
+        else:
+            lines += block.lines
+    for run in _runs(_rows(lines), prose):
+        while run and len(run[-1]) == 1 and not _is_wrapped(run):
+            run.pop()
+        several = [row for row in run if len(row) > 1 and not all(map(begins_an_item, row))]
+        lengths = [len(line.words) for row in several for line in row[1:]]
+        is_enough = len(several) >= _FEWEST_ROWS or sum(len(row) > 2 for row in several) > 1
+        if is_enough and median(lengths) <= _LONGEST_CELL:
+            yield [word for row in run for line in row for word in line.words]
+
+
+def _is_wrapped(rows: list[list[Line]]) -> bool:
+    """Whether the last row is only the rest of a cell: it stands closer than the rows do."""
+    steps = [below[0].box.top - above[0].box.top for above, below in pairwise(rows)]
+    return (
+        len(rows[-2]) > 1
+        and steps[-1] < 0.8 * max(steps)
+        and len(rows[-1][0].words) < _LONGEST_CELL
+    )
+
+
+def _rows(lines: list[Line]) -> list[list[Line]]:
+    rows: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: line.box.centre[1]):
+        if not rows or not rows[-1][0].box.shares_a_row(line.box):
+            rows.append([])
+        rows[-1].append(line)
+    return [sorted(row, key=lambda line: line.box.left) for row in rows]
+
+
+def _runs(rows: list[list[Line]], prose: list[Box]) -> list[list[list[Line]]]:
+    """Rows of several lines that follow closely. A lone line may stand among them, in a column."""
+    runs: list[list[list[Line]]] = [[]]
+    whole = Box(0, 0, 0, 0)
+    for row in rows:
+        box = Box.around(line.box for line in row)
+        grown = Box.around([whole, box])
+        is_near = box.top - whole.bottom < 2 * row[0].box.height
+        is_clear = not any(other.gap_to(grown) < -_SAME_RULE for other in prose)
+        last = next((other for other in reversed(runs[-1]) if len(other) > 1), [])
+        is_in_a_column = len(row) > 1 or sum(box.shares_a_column(o.box) for o in last) < 2
+        if runs[-1] and is_near and is_clear and is_in_a_column:
+            runs[-1].append(row)
+            whole = grown
+        else:
+            is_sound = len(row) > 1 and not any(other.gap_to(box) < -_SAME_RULE for other in prose)
+            runs.append([row] if is_sound else [])
+            whole = box
+    return runs
