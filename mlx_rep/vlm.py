@@ -12,12 +12,12 @@ from PIL import Image
 from mlx_rep.chat import Chat
 from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.conversation import Conversation
-from mlx_rep.engine.guarded import GuardedAnswer, ask, drain
+from mlx_rep.engine.guarded import GuardedAnswer, drain
 from mlx_rep.engine.request import Request
 from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.passwords import Passwords
-from mlx_rep.inputs.prompts import Images, Prompt, as_sources, to_messages
+from mlx_rep.inputs.prompts import Images, Prompt, as_sources, images_in, to_messages
 from mlx_rep.inputs.sources import as_path
 from mlx_rep.inputs.videos import load_video
 from mlx_rep.models.encoding import encode
@@ -27,6 +27,7 @@ from mlx_rep.models.origin import Origin
 from mlx_rep.models.prefixes import PrefixCache
 from mlx_rep.models.runner import Runner
 from mlx_rep.reading.document import Document, Style
+from mlx_rep.reading.fields import checked
 from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Chunk, Comparison, Result
 from mlx_rep.runs.documents import document_of
@@ -94,7 +95,7 @@ class VLM:
     ) -> Result:
         """The whole answer. `predicted`, any text that you expect, only makes it come sooner."""
         request = self._request(resolve(settings, fields), logits_processors, sampler, predicted)
-        return drain(ask(request, prompt, images, map(load_video, as_sources(videos))).chunks())
+        return drain(_chunks(request, prompt, images, videos))
 
     def stream(
         self,
@@ -110,7 +111,7 @@ class VLM:
     ) -> Iterator[Chunk]:
         """The answer as it comes. No text is ever taken back, and the last chunk has the result."""
         request = self._request(resolve(settings, fields), logits_processors, sampler, predicted)
-        return ask(request, prompt, images, map(load_video, as_sources(videos))).chunks()
+        return _chunks(request, prompt, images, videos)
 
     def generate_each(
         self,
@@ -265,3 +266,8 @@ class VLM:
         if output is None and redo is None:
             return worker.results(images)
         return Run(config, Origin.of(self.model), as_sources(images), output, redo).results(worker)
+
+
+def _chunks(request: Request, prompt: Prompt, images: Images, videos: Images) -> Iterator[Chunk]:
+    messages = to_messages(prompt, images, request.settings, map(load_video, as_sources(videos)))
+    return checked(GuardedAnswer(request, messages).chunks(), images_in(messages), request.settings)

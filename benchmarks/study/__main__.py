@@ -25,7 +25,7 @@ from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.settings import DEFAULT_READER
 
 LIMIT, BATCH = 5000, 8
-WAYS = ("plain", "penalty", "picture", "second", "check", "use")
+WAYS = ("plain", "penalty", "picture", "second", "check", "use", "auto", "fast")
 RIGHT, WRONG = 0.02, 0.1  # Word errors.
 
 
@@ -47,7 +47,9 @@ def read(
     vlm: mlx_rep.VLM, cases: list[Case], way: str, second: mlx_rep.VLM | None
 ) -> list[mlx_rep.Result]:
     if way in ("check", "use"):
-        return vlm.read([case.given for case in cases], text_layer=way).pages
+        return vlm.read([case.given for case in cases], text_layer=way, effort="full").pages
+    if way in ("auto", "fast"):
+        return vlm.read([case.given for case in cases], effort=way).pages
     pictures = [one_page(case.given, None, Resolution(None)).picture for case in cases]
     if way in ("plain", "penalty"):  # As mlx-vlm would, with no penalty or with its best.
         penalty = {"repetition_penalty": 1.1, "exempt": "none"} if way == "penalty" else {}

@@ -34,6 +34,31 @@ def cell_score(markdown: str, truth: Iterable[Iterable[Place]]) -> float:
     return _f1(ours, Counter(pair for table in truth for pair in _neighbours(table)))
 
 
+def heading_score(markdown: str, truth: list) -> list[bool]:
+    """For each true heading, whether it stands under the right one.
+
+    A heading that the truth doesn't list, such as a title, is passed over. One may lack a label
+    such as "Chapter 5".
+    """
+    rows = [tuple(row.values()) if isinstance(row, dict) else row for row in truth]
+    true = [(level, _letters(text)) for _, level, text in rows]
+    ours = []
+    for marks, text in re.findall(r"(?m)^(#+) (.*)", markdown):
+        own = _letters(re.sub(r"</?\w+>", "", text))
+        alike = (name for _, name in true if name.endswith(own) and len(own) > 0.8 * len(name))
+        ours += [(len(marks), name) for name in sorted(alike, key=len)[:1]]
+    found = set(_with_parents(ours))
+    return [pair in found for pair in _with_parents(true)]
+
+
+def _with_parents(headings: list[tuple[int, str]]) -> Iterator[tuple[str, str]]:
+    above = [(0, "")]
+    for level, text in headings:
+        above = [entry for entry in above if entry[0] < level]
+        yield text, above[-1][1]
+        above.append((level, text))
+
+
 def _in_order(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).lower())
 

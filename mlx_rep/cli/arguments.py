@@ -336,8 +336,12 @@ def _check_formats(args: argparse.Namespace) -> None:
     formats = set(args.format or ["md"])
     if len(formats) > 1 and not args.to:
         raise ValueError("several formats need --to")
-    if args.figures and formats == {"txt"}:
-        raise ValueError("--figures can't matter with --format txt")
+    if "pdf" in formats and not args.to:
+        raise ValueError("--format pdf needs --to")
+    if args.figures and formats <= {"txt", "pdf"}:
+        raise ValueError(f"--figures can't matter with --format {min(formats)}")
+    if (args.page_marks or args.keep_headers) and formats == {"pdf"}:
+        raise ValueError("--page-marks and --keep-headers can't matter with --format pdf")
     if args.page_marks and formats == {"json"}:
         raise ValueError("--page-marks can't matter with --format json, whose items have pages")
 

@@ -16,7 +16,7 @@ from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.models.loading import load_pair
 from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
-from mlx_rep.reading.document import Document, Style, files_of
+from mlx_rep.reading.document import Document, Style, files_of, refuse_an_input
 from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Result
 from mlx_rep.runs.documents import document_of
@@ -24,6 +24,7 @@ from mlx_rep.runs.identity import Identity
 from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names
 from mlx_rep.runs.page_worker import RunConfig
 from mlx_rep.runs.run import Outcome, Run
+from mlx_rep.runs.same_file import folded
 from mlx_rep.settings import Settings
 
 
@@ -107,6 +108,9 @@ class _Folder:
         wanted = {source: mirrored(Path(path)) for source, path in run.sources.items()}
         self._files = OwnFiles(root / ".mlx-rep-written", args.overwrite)
         self._names = [distinct_names(wanted, f".{suffix}", self._files) for suffix in formats]
+        inputs = {folded(Path(path).resolve()): path for path in run.sources.values()}
+        for path in (path for names in self._names for path in names.values()):
+            refuse_an_input(path, filter(None, [inputs.get(folded(path.resolve()))]))
         for source, path in self._names[0].items():
             usual = wanted[source].with_suffix(path.suffix)
             if path != usual:
@@ -140,11 +144,11 @@ class _Folder:
             return False
         document = document_of(list(reading.pages), [], passwords=self._run.config.passwords)
         files: dict[Path, bytes] = {}
-        for path in paths:
-            files |= files_of(document, path, self._style)
         try:
+            for path in paths:
+                files |= files_of(document, path, self._style)
             self._files.write(files, reading)
-        except FileExistsError as error:
+        except (FileExistsError, ValueError) as error:
             say(error)
             return False
         return True

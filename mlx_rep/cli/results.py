@@ -46,6 +46,8 @@ def review(args: Namespace, output: Output) -> int:
         output.write("\n    ".join(lines) + "\n")
     summary = f"{len(pages)} of {count} pages have an error or a doubt"
     say(f"{summary}, and {len(skipped)} files were skipped" if skipped else summary)
+    if not args.report and any(doubt.kind == "misread" for page in pages for doubt in page.doubts):
+        say("--report FILE.html shows each misread word's crop")
     if args.report:
         document = document_of(pages + skipped, runs.values(), passwords=passwords(args.password))
         write_report(document, args.report, args.overwrite)

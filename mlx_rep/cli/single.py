@@ -17,6 +17,7 @@ from mlx_rep.inputs.prompts import to_messages
 from mlx_rep.inputs.videos import load_video
 from mlx_rep.models.model import Model
 from mlx_rep.models.templating import render
+from mlx_rep.reading.fields import checked
 from mlx_rep.settings import Settings
 
 
@@ -43,7 +44,7 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         return 0
 
     answer = GuardedAnswer(Request(model, settings, predicted=args.predicted).alone(), messages)
-    chunks = answer.chunks(output.waiting)
+    chunks = checked(answer.chunks(output.waiting), images, settings)
     for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
         if args.json:
             output.write_json(result.to_dict())

@@ -50,7 +50,7 @@ class Word:
     `size` is in points, and `tag_level` that of the heading which the PDF's tags put it in.
     `turns` is how many quarter turns to the left make it run to the right, or `SLANTED`. In
     writing that `is_vertical`, upright signs run downwards. `is_attached` marks a word with no
-    space before it.
+    space before it. `chance` is an OCR engine's, for the least sure of its characters.
     """
 
     text: str
@@ -63,6 +63,7 @@ class Word:
     turns: int = 0
     is_vertical: bool = False
     is_attached: bool = False
+    chance: float = 1
 
     @property
     def is_named(self) -> bool:

@@ -22,6 +22,7 @@ _MOST_OF_THE_PAGE = 0.85  # Characters read for each letter in the ink. Headers 
 _UNSURE = -0.07  # The mean log-probability of a token.
 _ENOUGH_TOKENS = 40  # A mean over fewer is worth a second look, but no doubt.
 _MISPLACED = 0.15  # The share of a table's letters that would have to change columns.
+_WITNESSED = {"text-layer", "ocr"}
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。।])")
 # Special tokens, tags that hold numbers or attributes, and the keys of JSON objects.
 _FOREIGN = re.compile(r'<\|[^<>\s]+\|>|<[a-z]+_[\d.]+>|<[a-z_]+ [\w-]+="[^<>]*>|[{,]\s*"\w+"\s*:')
@@ -74,7 +75,7 @@ def _is_confirmed(page: PageReading, source: PageSource) -> bool:
     drawn = [e for e in page.elements if e.kind in ("picture", "formula")]
     texts = [e for e in page.elements if e.text and e.kind not in ("picture", "formula")]
     if len(page.settled) < max(len(source.words), 1) or any(
-        e.origin != "text-layer" for e in texts
+        e.origin not in _WITNESSED for e in texts
     ):
         return False
     ink = source.other_ink
@@ -89,7 +90,7 @@ def _still_open(doubts: Sequence[Doubt], page: PageReading) -> Iterator[Doubt]:
     for doubt in doubts:
         there = [e for e in page.elements if e.start < doubt.end and doubt.start < e.end]
         origins = {element.origin for element in there}
-        is_replaced = origins <= {"text-layer", "second-model"}
+        is_replaced = origins <= {*_WITNESSED, "second-model"}
         if doubt.kind == "repeat" and (
             is_replaced or any(e.start < doubt.end <= e.end for e in cut)
         ):
@@ -103,6 +104,8 @@ def _of_notes(page: PageReading, source: PageSource, is_confirmed: bool) -> Iter
     harmless = (Event.DROPPED_DUPLICATE, Event.DROPPED_ROWS, Event.DROPPED_REFUSAL)
     has_every_word = len(page.settled) == len(source.words) > 0
     for note in page.notes:
+        if note.event is Event.MISREAD:
+            yield _misread(note, page)
         box = note.element.box or WHOLE_PAGE
         is_settled = is_confirmed or (has_every_word and not source.other_ink.letters_in(box))
         if note.event in _MESSAGES and not (is_settled and note.event in harmless):
@@ -111,6 +114,17 @@ def _of_notes(page: PageReading, source: PageSource, is_confirmed: bool) -> Iter
             message = _MESSAGES[note.event].format(read=read, printed=printed, what=note.printed)
             kind = _KINDS.get(note.event, "dropped")
             yield _doubt(kind, message, _narrowed(note, page))
+
+
+def _misread(note: Note, page: PageReading) -> Doubt:
+    """With the word's own box. Its span is found once the text is final."""
+    read, seen = (quoted(text) if text else "nothing" for text in (note.read, note.printed))
+    message = f"the model read {read} and the OCR engine {seen}"
+    if not note.read:
+        message = f"only the OCR engine read {seen}, and it was unsure"
+    elif note.stands != note.read:
+        message += ", which was kept"
+    return _doubt("misread", message, _narrowed(note, page))
 
 
 def _narrowed(note: Note, page: PageReading) -> Element:
@@ -136,7 +150,7 @@ def _foreign_markup(page: PageReading) -> Iterator[Doubt]:
 
 
 def _of_element(element: Element, page: PageReading, source: PageSource) -> Iterator[Doubt]:
-    if element.origin == "text-layer":
+    if element.origin == "text-layer" or (element.origin == "ocr" and not element.cells):
         return
     logprobs = page.logprobs(element)
     if element.box and len(logprobs) >= _ENOUGH_TOKENS and fmean(logprobs) < _UNSURE:
@@ -179,7 +193,7 @@ def _repeated_sentences(page: PageReading, source: PageSource) -> Iterator[Doubt
             is_a_copy = len(last) >= _WORTH_A_DOUBT and comparable(sentence) == last
             last = comparable(sentence) or last
             is_a_line = number == 0 and not element.box and not sentence.endswith(".")
-            if not is_a_copy or is_a_line or element.origin == "text-layer":
+            if not is_a_copy or is_a_line or element.origin in _WITNESSED:
                 continue
             least = letter_count(element.text) - 0.6 * letter_count(sentence)
             if not element.box or source.ink.letters_in(element.box) <= least:
@@ -237,7 +251,7 @@ def _unread_boxes(page: PageReading, source: PageSource, coverage: Coverage) -> 
             and element.kind != "page_footer"
             and coverage.is_too_short(element)
         ):
-            is_exact = element.origin == "text-layer" and not source.other_ink.letters_in(box)
+            is_exact = element.origin in _WITNESSED and not source.other_ink.letters_in(box)
             message = "the page has much more writing here than was read"
             yield from () if is_exact else [_doubt("partial", message, element)]
 

@@ -13,6 +13,11 @@ from typing import Any
 from PIL import Image
 
 from mlx_rep.atomic import replace_file
+from mlx_rep.inputs.documents import one_page
+from mlx_rep.inputs.images import shrink
+from mlx_rep.inputs.passwords import Passwords
+from mlx_rep.inputs.pdfs import Resolution
+from mlx_rep.inputs.sources import Source, as_path
 from mlx_rep.reading.export.markdown import to_markdown
 from mlx_rep.reading.export.plain_text import to_text
 from mlx_rep.result import Result
@@ -20,7 +25,7 @@ from mlx_rep.result.display import Drawable
 from mlx_rep.result.elements import Element
 from mlx_rep.settings.kinds import Choice, Switch
 
-FORMATS = Choice(("md", "json", "txt"))
+FORMATS = Choice(("md", "json", "txt", "pdf"))
 # The likelier that true text is missing, the worse.
 _GRAVITY = {
     "length": 6, "unread": 5, "partial": 5, "markup": 5, "loop": 4, "columns": 4, "faint": 4,
@@ -28,7 +33,27 @@ _GRAVITY = {
     "changed": 3, "repeat": 2,
 }  # fmt: skip
 
+_SHOWN = Resolution(None)
+
 PagePicture = Callable[[Result], Image.Image | None]
+
+
+@dataclass(frozen=True)
+class Originals:
+    """Where a document's pages came from. `held` has, by a page's `id`, any source that is no file.
+
+    Pictures are drawn again when they are wanted, since a long document's wouldn't fit in memory.
+    """
+
+    held: Mapping[int, Source] = field(default_factory=dict)
+    passwords: Passwords | None = None
+
+    def source_of(self, page: Result) -> Source:
+        return self.held.get(id(page), page.source or "")
+
+    def picture(self, page: Result) -> Image.Image | None:
+        found = one_page(self.source_of(page), page.page, _SHOWN, passwords=self.passwords).picture
+        return found and shrink(found, _SHOWN.long_side)
 
 
 @dataclass(frozen=True)
@@ -57,8 +82,7 @@ class Document(Drawable):
 
     pages: list[Result]
     _runs: list[Mapping[str, Any]] = field(default_factory=list, repr=False, compare=False)
-    # Pictures are drawn again when they are wanted, since a long document's wouldn't fit in memory.
-    _picture: PagePicture = field(default=lambda _: None, repr=False, compare=False)
+    _originals: Originals | None = field(default=None, repr=False, compare=False)
     _style: Style = field(default=Style(), repr=False, compare=False)
 
     @property
@@ -90,7 +114,7 @@ class Document(Drawable):
         page_marks: bool | None = None,
         figures: bool | None = None,
     ) -> None:
-        """Write a .md, .json or .txt file, and with `figures` each picture beside it."""
+        """Write a .md, .json, .txt or searchable .pdf file, and with `figures` each picture."""
         style = self._style.but(keep_headers=keep_headers, page_marks=page_marks, figures=figures)
         for name, data in files_of(self, Path(path).expanduser(), style).items():
             replace_file(name, data)
@@ -100,6 +124,8 @@ def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:
     """What saving to a path writes: any figures, and then the file itself."""
     suffix = FORMATS.check("the file's suffix", path.suffix.lower().removeprefix("."))
     pages = document.pages
+    if suffix == "pdf":
+        return {path: _searchable(document, path)}
     figures = _Figures(path, provenance(document)[1] if style.figures else lambda _: None)
     if suffix == "json":
         from mlx_rep.reading.export.docling import to_docling
@@ -111,6 +137,21 @@ def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:
     else:
         text = to_text(pages, style.keep_headers, style.page_marks)
     return figures.files | {path: text.encode(errors="backslashreplace")}
+
+
+def _searchable(document: Document, path: Path) -> bytes:
+    from mlx_rep.reading.export.searchable_pdf import to_pdf  # Its libraries are slow to import.
+
+    originals = vars(document)["_originals"] or Originals()
+    refuse_an_input(path, map(originals.source_of, document.pages))
+    return to_pdf(document.pages, originals.source_of, originals.passwords or Passwords())
+
+
+def refuse_an_input(path: Path, sources: Iterable[Source]) -> None:
+    """Raise if writing there would replace one of the files that were read."""
+    files = set(filter(None, map(as_path, sources))) if path.exists() else set()
+    if any(file.exists() and file.samefile(path) for file in files):
+        raise ValueError(f"{path} is a file that was read, and is never replaced: write elsewhere")
 
 
 class _Figures:
@@ -138,7 +179,8 @@ class _Figures:
 
 def provenance(document: Document) -> tuple[list[Mapping[str, Any]], PagePicture]:
     """The runs that made it, and a way to get a page's picture."""
-    return vars(document)["_runs"], vars(document)["_picture"]
+    originals = vars(document)["_originals"]
+    return vars(document)["_runs"], originals.picture if originals else lambda _: None
 
 
 def worst_first(pages: Iterable[Result]) -> list[Result]:

@@ -14,8 +14,11 @@ from mlx_rep.reading.evidence import with_evidence
 from mlx_rep.reading.finishing import as_given, written
 from mlx_rep.reading.merge import of_words_alone
 from mlx_rep.reading.merge.links import add_links
-from mlx_rep.reading.page import Event, Note
+from mlx_rep.reading.merge.scans import of_ocr_words
+from mlx_rep.reading.page import Event, Note, PageReading
 from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.layout import arranged
+from mlx_rep.reading.source.scans import with_ocr_words
 from mlx_rep.result import Result
 from mlx_rep.result.elements import Element
 
@@ -29,8 +32,10 @@ class FastReader:
 
     def read(self, given: Page) -> Result:
         source = source_of(given, self._layer)
-        if not source.words:
+        if not source.words and source.ink.is_blank:
             return blank(given)
+        if source.is_a_scan:
+            return _by_ocr(given, with_ocr_words(source))
         source = source.turned(source.turns_by_words() or 0)
         return by_words(given, Plan.of(source, self._spot_check), doctags.DIALECT)
 
@@ -50,8 +55,22 @@ def by_words(given: Page, plan: Plan, dialect: Dialect) -> Result:
     """The page as its words make it, through the same audit as a model's reading."""
     source = plan.source
     page = add_links(of_words_alone(source, plan.laid), source)
-    notes = (Note(Event.NOT_ASKED, Element("text", box=box), "", why) for why, box in plan.needs)
-    page = page.with_notes(*notes)
-    doubts = audit(page, source, [], checks_ink=False)
+    notes = (Note(Event.NOT_ASKED, Element("text", box=n.box), "", n.reason) for n in plan.needs)
+    return _result(given, page.with_notes(*notes), source, dialect)
+
+
+def _by_ocr(given: Page, source: PageSource) -> Result:
+    if not source.words:
+        note = Note(Event.NOT_ASKED, Element("text"), "", "a page that the OCR engine can't read")
+        return _result(given, PageReading(notes=(note,)), source, doctags.DIALECT)
+    pictures = source.drawings.pictures
+    elements, notes = of_ocr_words(source.words, source, pictures)
+    elements += [Element("picture", box=box, origin="ocr") for box in pictures]
+    page = PageReading(tuple(arranged(elements)), tuple(notes))
+    return _result(given, page, source, doctags.DIALECT)
+
+
+def _result(given: Page, page: PageReading, source: PageSource, dialect: Dialect) -> Result:
+    doubts = audit(page, source, [], checks_ink=source.is_scanned)
     page = with_evidence(page, source, given)
     return as_given(written(replace(blank(given), elements=None), page, doubts, dialect), source)

@@ -37,11 +37,31 @@ def written(result: Result, page: PageReading, doubts: list[Doubt], dialect: Dia
 
 def as_given(result: Result, source: PageSource) -> Result:
     """Return the result with its Markdown, and with its boxes on the page as it was given."""
-    elements = [replace(e, box=e.box and source.as_given(e.box)) for e in result.elements or ()]
-    doubts = [replace(d, box=d.box and (*source.as_given(Box(*d.box)),)) for d in result.doubts]
+    doubts = [_at_its_word(doubt, result) for doubt in result.doubts]
+    elements = [_as_given(element, source) for element in result.elements or ()]
+    doubts = [replace(d, box=d.box and (*source.as_given(Box(*d.box)),)) for d in doubts]
     doubts.sort(key=lambda doubt: doubt.start)
     rotation = 90 * source.turns
     return with_markdown(replace(result, elements=elements, doubts=doubts, rotation=rotation))
+
+
+def _as_given(element: Element, source: PageSource) -> Element:
+    words = tuple(word._replace(box=source.as_given(word.box)) for word in element.words)
+    return replace(element, box=element.box and source.as_given(element.box), words=words)
+
+
+def _at_its_word(doubt: Doubt, result: Result) -> Doubt:
+    """A doubt about a scan's word, with the span that the word has in the final text."""
+    for element in result.elements or () if doubt.kind == "misread" and doubt.box else ():
+        at = result.text.find(element.text[:40], element.start, element.end)
+        at = max(at, element.start)
+        for word in element.words:
+            if (start := result.text.find(word.text, at, element.end)) < 0:
+                continue
+            at = start + len(word.text)
+            if doubt.box and Box(*doubt.box).holds(word.box):
+                return replace(doubt, start=start, end=at)
+    return doubt
 
 
 def _plain(elements: Sequence[Element]) -> tuple[str, list[Element]]:

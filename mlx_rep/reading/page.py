@@ -30,6 +30,7 @@ class Event(Enum):
     UNNAMED_GLYPHS = auto()
     UNPROVEN_LAYER = auto()
     NOT_ASKED = auto()
+    MISREAD = auto()
 
 
 class Note(NamedTuple):
@@ -39,13 +40,15 @@ class Note(NamedTuple):
     element: Element
     read: str = ""
     printed: str = ""
+    stands: str = ""  # On a scan: the one of the two that was kept.
 
 
 class Need(NamedTuple):
-    """A place that only a model can settle, and what is there."""
+    """A place that only a model can settle, and what is there. A font is judged on the page."""
 
     reason: str
     box: Box
+    is_a_font: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,8 @@ class PageReading:
     """Boxes are on the upright page, and spans are in `answer`, which is what the model wrote.
 
     The stages only keep `notes`, of which the audit makes doubts. `settled` has the boxes of the
-    PDF's words that the reading holds, or that the merge will give it. The `vouched` words needed no
-    model, so none saw them.
+    PDF's words that the reading holds, or that the merge will give it. The `vouched` words needed
+    no model, so none saw them.
     """
 
     elements: tuple[Element, ...] = ()

@@ -23,9 +23,11 @@ from mlx_rep.reading.fast import blank, by_words, source_of
 from mlx_rep.reading.finishing import as_given, finished
 from mlx_rep.reading.merge import compare, merge, vouched_boxes
 from mlx_rep.reading.merge.links import add_links
+from mlx_rep.reading.merge.scans import ScanMerger, is_foreign
 from mlx_rep.reading.merge.verdict import overrules
 from mlx_rep.reading.options import Options
 from mlx_rep.reading.page import PageReading
+from mlx_rep.reading.repair.close_looks import weigh
 from mlx_rep.reading.repair.duplicates import drop_duplicates, drop_repeated_rows
 from mlx_rep.reading.repair.missed_ink import read_missed_ink
 from mlx_rep.reading.repair.refusals import drop_refusal
@@ -33,6 +35,8 @@ from mlx_rep.reading.repair.second_looks import SecondLooks
 from mlx_rep.reading.repair.second_model import ask_second_model
 from mlx_rep.reading.repair.short_elements import reread_short_elements
 from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.lines import text_of
+from mlx_rep.reading.source.scans import with_ocr_words
 from mlx_rep.result import Result
 
 
@@ -68,6 +72,7 @@ class Reader:
             prompt is not None or request.settings.json_schema or request.settings.trace
         )
         is_auto = options.effort == "auto" and self._layer == "use" and self._checks
+        self._hears_ocr = self._layer == "use" and self._checks and not request.settings.json_schema
         self._spot_check = SpotCheck() if is_auto and not wants_an_answer else None
         self._second = second and ReadRequest(second, dialects.dialect_for(traits_of(second)))
 
@@ -80,10 +85,11 @@ class Reader:
         source = source_of(given, self._layer)
         if self._checks and not source.words and source.ink.is_blank:
             return blank(given)
-        turns = source.turns_by_words() if self._spot_check else None
-        if self._spot_check is None or turns is None:
+        if self._hears_ocr and source.is_a_scan:
+            return (yield from self._by_model(given, with_ocr_words(source)))
+        if not self._spot_check or source.is_a_scan:
             return (yield from self._by_model(given, source))
-        plan = Plan.of(source.turned(turns), self._spot_check)
+        plan = Plan.of(source.turned(source.turns_by_words() or 0), self._spot_check)
         if not plan.needs:
             return by_words(given, plan, self._decoder.dialect)
         sheet = plan.sheet()
@@ -94,9 +100,10 @@ class Reader:
         self, given: Page, source: PageSource, sheet: Sheet | None = None, side: int | None = None
     ) -> Task[Result]:
         """Have the model read the page, or only a `sheet` of its crops."""
-        draft = sheet.source.text if sheet else given.text_layer
+        shown = sheet.source if sheet else source
+        draft = text_of(shown.words) if sheet or shown.is_scanned else given.text_layer
         decoded = yield from self._decoder.decode(
-            sheet.source if sheet else source, draft, side, bool(sheet)
+            shown, draft, side, bool(sheet) or shown.is_scanned
         )
         parsed = _parsed(decoded)
         looks = SecondLooks(decoded.request, decoded.source, decoded.answer)
@@ -111,6 +118,13 @@ class Reader:
             page = yield from ask_second_model(
                 page, source, SecondLooks(self._second, source), weak
             )
+        if source.is_scanned and is_foreign(" ".join(element.text for element in page.elements)):
+            source = replace(source, words=(), is_scanned=False)
+        if source.is_scanned:
+            merger = ScanMerger(page, source, given.text_layer)
+            odds, passes = yield from weigh(merger.questions, source, decoded.request)
+            looks.passes += passes
+            page = merger.merged(odds)
         page = self._merged(page, source)
         doubts = audit(page, source, decoded.result.doubts, self._checks)
         page = with_evidence(page, source, given)
@@ -130,13 +144,17 @@ class Reader:
         page = drop_duplicates(page, source)
         page = drop_repeated_rows(page, source)
         if decoded.request.dialect.has_boxes or not page.elements:
-            if self._layer == "use" and source.words:
+            if source.is_scanned:
+                page = replace(page, settled=tuple(word.box for word in source.words))
+            elif self._layer == "use" and source.words:
                 page = replace(page, settled=vouched_boxes(page, source))
             page = yield from reread_short_elements(page, source, looks)
             page = yield from read_missed_ink(page, source, looks)
         return page
 
     def _merged(self, page: PageReading, source: PageSource) -> PageReading:
+        if source.is_scanned:
+            return page
         if source.words and self._layer == "use":
             page = merge(page, source)
         elif source.words and self._layer == "check":

@@ -10,22 +10,34 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from mlx_rep.inputs.images import shrink
 from mlx_rep.reading.document import Document, place_of, provenance, worst_first
 from mlx_rep.report.marking import doubts_by_element, pieces, struck_out, tags_dimmed
 from mlx_rep.result import Comparison, Result
 from mlx_rep.result.display import Fragment, Ring, as_html
-from mlx_rep.result.elements import rows_of
+from mlx_rep.result.elements import Box, rows_of
 from mlx_rep.settings import FIELDS
 
 _SHOWN = 1200  # Pixels along the longer side of a page.
+_RIM = 0.004  # Of the page, around a word.
 
 
 def _data_uri(image: Any) -> str:
     buffer = io.BytesIO()
     image.save(buffer, "WEBP", quality=80)
     return "data:image/webp;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _shown(picture: Image.Image, page: Result) -> tuple[Image.Image, dict[int, Image.Image]]:
+    """A page's picture, and by the number of each doubt about a word, that word's crop."""
+    crops = {}
+    for number, doubt in enumerate(page.doubts, 1):
+        if doubt.kind == "misread" and doubt.box:
+            area = Box.scaled(Box(*doubt.box).grown(_RIM, _RIM), 1, 1).pixels(picture.size)
+            crops[number] = picture.crop(area).rotate(page.rotation, expand=True)
+    return shrink(picture, _SHOWN), crops
 
 
 def _percent(chance: float) -> str:
@@ -76,7 +88,7 @@ def _document_pieces(document: Document) -> Iterator[str]:
         doubtful=doubtful,
         ordered=doubtful + [page for page in pages if not (page.error or page.doubts)],
         runs=runs,
-        picture=lambda page: (found := picture(page)) and shrink(found, _SHOWN),
+        picture=lambda page: (found := picture(page)) and _shown(found, page),
         most_elements=max((len(page.elements or ()) for page in pages), default=0),
         anchor=lambda page: numbers[id(page)],
     )

@@ -100,6 +100,13 @@ class Span(NamedTuple):
     end: int
 
 
+class PlacedWord(NamedTuple):
+    """A word of a scan's text, or a few that can't be told apart, and where it stands."""
+
+    text: str
+    box: Box
+
+
 class _JsonObject(dict[str, Any]):
     """docs/api.md promises that `json` can write a page's parts, and it writes only dicts so."""
 
@@ -133,13 +140,14 @@ class Element(_JsonObject):
     """A paragraph, heading, list item, table or other part of a page.
 
     `kind` is one of Docling's labels. `text` is plain, with LaTeX between dollar signs for maths.
-    `origin` is "model", "mended", "text-layer" or "second-model". `level` is a heading's, from 1,
-    or a list item's depth, from 0. `marker` is an item's own number, such as "3.", and is empty for
+    `origin` is "model", "mended", "text-layer", "ocr" or "second-model". `level` is a heading's,
+    from 1,    or a list item's depth, from 0. `marker` is an item's own number, such as "3.", and is empty for
     a bullet. `subtype` is a language for code, or a picture's class. `Result.text[start:end]` is
     the markup that it came from.
 
     The rest is evidence for the document's structure, and 0 or empty where there is none.
     `type_size` has the unit of the page's size. Without a `font`, it is judged from the ink.
+    On a scan, `words` says where each stands.
     """
 
     kind: str
@@ -160,6 +168,7 @@ class Element(_JsonObject):
     bookmark_level: int = 0
     tag_level: int = 0
     is_boxed: bool = False
+    words: tuple[PlacedWord, ...] = ()
 
     def __post_init__(self) -> None:
         vars(self)["box"] = self.box and Box(*self.box)
@@ -190,6 +199,7 @@ def element_from(stored: Mapping[str, Any]) -> Element:
     cells = tuple(Cell(**_with_spans(cell)) for cell in stored.get("cells", ()))
     links = tuple(Link(**link) for link in stored.get("links", ()))
     fields: dict[str, Any] = {**_with_spans(stored), "cells": cells, "links": links}
+    fields["words"] = tuple(PlacedWord(text, Box(*box)) for text, box in stored.get("words", ()))
     return Element(**fields)
 
 

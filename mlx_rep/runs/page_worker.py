@@ -23,6 +23,7 @@ from mlx_rep.models.origin import Origin, fingerprint
 from mlx_rep.models.sizing import page_side
 from mlx_rep.models.video import takes_video
 from mlx_rep.reading.fast import FastReader
+from mlx_rep.reading.fields import with_field_doubts
 from mlx_rep.reading.options import Options
 from mlx_rep.reading.reader import Reader
 from mlx_rep.result import Result
@@ -167,8 +168,10 @@ class ModelWorker(PageWorker):
         if self._fault_of(page) or not page.picture:
             return Result(error=self._fault_of(page))
         if self._reader:
-            page = replace(page, picture=self._page_sized(page.picture))
-            return (yield from self._reader.read(page))
+            picture = self._page_sized(page.picture)
+            page = replace(page, picture=picture)
+            result = yield from self._reader.read(page)
+            return with_field_doubts(result, [picture], self.config.settings)
         assert page.picture
         prompt = self.config.prompt or ""
         if page.video:
@@ -176,7 +179,7 @@ class ModelWorker(PageWorker):
         else:
             answer = ask(self._for_a_picture().afresh(), prompt, page.picture)
         yield answer
-        return answer.result()
+        return with_field_doubts(answer.result(), [page.picture], self.config.settings)
 
     def _for_a_picture(self) -> Request:
         """In a run that may have videos too, `fps` is theirs alone."""

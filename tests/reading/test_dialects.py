@@ -269,7 +269,7 @@ def test_a_loop_is_ended(name, speakers):
     looping = [(100 + n * n % 7, SECOND) for n in range(22 if BY_NAME[name].has_boxes else 40)]
     model = tiny.scripted(speakers[name], answer(name, lines_as_blocks((50, FIRST), *looping)))
     document = model.read(
-        sheet((50, FIRST), (100, SECOND)), dialect=name, loop_horizon=0, batch_size=1
+        sheet((50, FIRST), (100, SECOND)), dialect=name, loop_horizon=0, effort="full", batch_size=1
     )
     assert FIRST in document.markdown and 1 <= document.markdown.count(SECOND) <= 3
     assert document.pages[0].doubts

@@ -88,9 +88,10 @@ def test_maths_stays_the_models():
     ],
     ids=["junk", "one wrong letter", "one junk font", "an old OCR layer"],
 )
-def test_a_bad_layer_does_no_harm(reader, data):
+@pytest.mark.parametrize("effort", ["auto", "full"])
+def test_a_bad_layer_does_no_harm(reader, data, effort):
     model = tiny.scripted(reader, doctags(*(tagged(*line) for line in LINES)))
-    assert model.read(data, batch_size=1).markdown == "\n\n".join(TEXTS) + "\n"
+    assert model.read(data, effort=effort, batch_size=1).markdown == "\n\n".join(TEXTS) + "\n"
 
 
 def test_a_font_whose_digits_alone_are_junk_changes_no_number():
@@ -114,7 +115,8 @@ def test_an_elements_words_take_one_pass_and_a_misreading_is_mended(reader):
     data = page_of(WRITTEN[0])
     model = tiny.scripted(reader, said)
     (page,), (alone,) = (
-        model.read(data, text_layer=m, draft="off", batch_size=1).pages for m in ("use", "off")
+        model.read(data, text_layer=m, effort="full", draft="off", batch_size=1).pages
+        for m in ("use", "off")
     )
     assert (page.markdown, alone.markdown) == (TEXTS[0], TEXTS[0].replace("crane", "crate"))
     assert page.passes < alone.passes - 15
@@ -253,7 +255,7 @@ def test_check_leaves_the_models_number_and_says_so(reader):
 
 def test_a_leader_that_runs_away_needs_no_proof_and_leaves_no_doubt(reader, capsys):
     model = tiny.scripted(reader, doctags(tagged(100, TEXTS[0] + " ." * 900)))
-    (page,) = model.read(page_of(*WRITTEN), batch_size=1).pages
+    (page,) = model.read(page_of(*WRITTEN), effort="full", batch_size=1).pages
     assert (page.markdown, page.doubts, page.rewinds) == ("\n\n".join(TEXTS), [], 1)
     assert page.discarded_tokens < 400
     explain(page, verbose=False)

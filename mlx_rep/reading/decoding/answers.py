@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from statistics import fmean
 
 from mlx_rep.engine.answer import Answer
@@ -14,9 +15,10 @@ from mlx_rep.reading.decoding.proposals import WordProposer
 from mlx_rep.reading.decoding.view import View
 from mlx_rep.reading.dialect import Steering
 from mlx_rep.reading.page import TokenScore
-from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source import WHOLE_PAGE, PageSource
 from mlx_rep.reading.source.coverage import Coverage
 from mlx_rep.reading.source.ink import cells_in
+from mlx_rep.reading.text import comparable
 from mlx_rep.result import Result
 from mlx_rep.settings import set_directly
 
@@ -81,19 +83,30 @@ class SteeredAnswer(ScoredAnswer):
         empty = self._steering.empty_table(text)
         if empty and self._page.ink.cells[cells_in(empty[0])].sum() > _TABLE_INK:
             self.apply(self.guard.refuse(empty[1], "empty table"))
-        elif self._proposer and (leader := self._runaway_leader(text)):
-            self.apply(self.guard.escape(leader))
+        elif self._proposer and (runaway := self._plain_runaway(text)):
+            self.apply(self.guard.escape(runaway))
         elif self._steering.ends_an_element(text):
             self._note_elements(text)
         elif self._proposer and (opened := self._steering.opened(text)):
             self._proposer.offer(self, opened)
 
-    def _runaway_leader(self, text: str) -> Suspicion | None:
-        """A long run of dots needs no proof here: the PDF's words will supply what it stands by."""
+    def _plain_runaway(self, text: str) -> Suspicion | None:
+        """A repeat that needs no proof, since the page's words will supply what it stands by.
+
+        That is a long run of dots, or one with far more letters than the whole page has.
+        """
         repeat = self.guard.suspicion
         needs_proof = "loop_horizon" in set_directly(self.view.request.settings)
-        is_a_leader = repeat and repeat.has_run_long and not text[repeat.start :].strip(". ")
-        return repeat if is_a_leader and not needs_proof else None
+        if not repeat or not repeat.has_run_long or needs_proof:
+            return None
+        said = text[repeat.start :]
+        letters = len(comparable(self.view.dialect.markup.sub("", said)))
+        return repeat if not said.strip(". ") or letters > self._most_letters else None
+
+    @cached_property
+    def _most_letters(self) -> int:
+        """Twice the page's, and more for its other ink, in which letters may touch."""
+        return 2 * len(self._page.text) + 4 * self._page.other_ink.letters_in(WHOLE_PAGE)
 
     def _start_over(self) -> None:
         self._coverage = Coverage(self._page.ink)

@@ -81,11 +81,17 @@ class WordProposer:
             if gap > 0 and token != favourite:
                 rest = b"".join(vocabulary[later.token] for later in opinions[count:])
                 texts = (text.decode(errors="replace") for text in (vocabulary[favourite], rest))
-                if gap >= _SURE or not self._overrules(*texts):
+                if gap >= _SURE or not self._may_stand(*texts):
                     break
             count += 1
         self._refusals = 0 if count >= _FEWEST_TOKENS else self._refusals + 1
         return count
+
+    def _may_stand(self, wanted: str, offered: str) -> bool:
+        """An OCR engine's words may only cut the model's own text into other tokens."""
+        if self._source.is_scanned:
+            return bool(wanted) and offered.startswith(wanted)
+        return self._overrules(wanted, offered)
 
     def _words_in(self, box: Box) -> list[Word]:
         """Boxes are sloppy, so a line that is mostly inside comes whole."""

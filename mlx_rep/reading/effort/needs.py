@@ -18,6 +18,7 @@ from mlx_rep.reading.source.wordlist import has_an_open_hyphen
 from mlx_rep.reading.text import SHAPED
 from mlx_rep.result.elements import Box
 
+_BAD_FONT = "a font whose glyphs are not what it calls them"
 _A_PHRASE = 12  # Letters. Less writing in a picture is a label or a logo.
 _LOOSE_ACCENT = regex.compile(
     r"\p{L}[\xa8\xaf\xb4\xb8\u02c6-\u02dd]|[\xa8\xb4\u02c6-\u02dd]\p{L}|\A\p{M}"
@@ -39,7 +40,7 @@ def needs_of(source: PageSource, laid: Sequence[Laid], misnamed: Collection[Word
         own = [mark for mark in marks if box.grown(reach, 0).holds(mark)]
         marks = [mark for mark in marks if mark not in own]
         if reason := _fault_in(one, misnamed, source) or (own and "a sign that is drawn"):
-            needs.append(Need(reason, Box.around([box, *own])))
+            needs.append(Need(reason, Box.around([box, *own]), is_a_font=reason == _BAD_FONT))
     needs += [Need("writing or signs that are drawn", box) for box in _clusters(marks, source)]
     for box in source.drawings.pictures:
         if _has_writing(box, source):
@@ -52,9 +53,7 @@ def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str
     text = " ".join(word.text for word in words)
     maths = [w for w in words if any(_MATHS_FONT.search(font.name) for font in w.fonts)]
     faults = {
-        "a font whose glyphs are not what it calls them": (
-            any(word in misnamed for word in words) or _MIXED_SCRIPTS.search(text)
-        ),
+        _BAD_FONT: (any(word in misnamed for word in words) or _MIXED_SCRIPTS.search(text)),
         "glyphs with no name": NO_NAME in text,
         "maths": sum(any(map(str.isalnum, w.text)) for w in maths) > 1 or _OPERATOR.search(text),
         "a script whose order a PDF doesn't keep": (

@@ -30,6 +30,8 @@ class Plan(NamedTuple):
 
     def sheet(self) -> Sheet | None:
         """The crops that the model must see, or None if it might as well see the page."""
+        if any(need.is_a_font for need in self.needs):
+            return None
         tiles_across = self._tiles_along(self.source.picture.width)
         sheet = Sheet(self.source, [need.box for need in self.needs], tiles_across)
         return sheet if len(sheet.words) <= _MOST_OF_THE_PAGE * len(self.source.words) else None

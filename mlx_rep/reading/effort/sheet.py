@@ -74,7 +74,10 @@ class Sheet:
         top, bottom = (self._band.top + y * self._band.height for y in (box.top, box.bottom))
         is_in_a_margin = min(bottom, 1 - top) < 0.1
         kind = "text" if element.kind in MARGINAL_KINDS and not is_in_a_margin else element.kind
-        return replace(element, kind=kind, box=box._replace(top=top, bottom=bottom))
+        box = box._replace(top=top, bottom=bottom)
+        nearest = min(self.crops, key=box.gap_to)
+        # The sheet has nothing else, so a box that misses every crop is only sloppy.
+        return replace(element, kind=kind, box=box if box.gap_to(nearest) < 0 else nearest)
 
     def _snapped(self, element: Element, others: Sequence[Element]) -> Element:
         """A table or a formula that is a crop's only one gets that box, which is exacter."""

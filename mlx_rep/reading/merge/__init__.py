@@ -92,7 +92,7 @@ def compare(page: PageReading, source: PageSource) -> PageReading:
     """Return the reading as it is, with each number that differs and each gap as a dispute."""
     disputes = []
     for note in merge(replace(page, notes=()), source).notes:
-        ours, theirs = (regex.findall(r"-?\d[\d.,]*(?<=\d)", form_of(t)) for t in note[2:])
+        ours, theirs = (regex.findall(r"-?\d[\d.,]*(?<=\d)", form_of(t)) for t in note[2:4])
         is_a_gap = len(letters_of(note.printed)) > len(letters_of(note.read)) + 2 * TELLING
         if is_a_gap or (ours and theirs and ours != theirs):
             disputes.append(Note(Event.DISPUTED, *note[1:]))

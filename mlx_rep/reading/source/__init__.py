@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import cmath
+import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,17 +22,23 @@ from mlx_rep.reading.text import letter_count
 from mlx_rep.result.elements import Box
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
+_A_STAMP = 150  # Letters, at most.
 SLACK = 0.004  # Of the page, by which a model's box may miss its words as a rule.
 
 
 @dataclass(frozen=True)
 class PageSource:
-    """`turns` is how many quarter turns to the left it has had since it was given."""
+    """Since it was given, it has been turned left by `tilt` degrees and then by `turns` quarters.
+
+    If it `is_scanned`, its words are the OCR engine's.
+    """
 
     picture: Image.Image
     words: tuple[Word, ...] = ()
     links: tuple[LinkArea, ...] = ()
     turns: int = 0
+    tilt: float = 0
+    is_scanned: bool = False
 
     @cached_property
     def ink(self) -> Ink:
@@ -71,6 +79,13 @@ class PageSource:
         colours = np.asarray(self.picture.reduce(8)).reshape(-1, 3)
         return tuple(np.median(colours, axis=0).astype(int).tolist())
 
+    @cached_property
+    def is_a_scan(self) -> bool:
+        """Whether its writing is a picture's, but perhaps for a line that was stamped on it."""
+        letters = sum(len(word.text) for word in self.words)
+        is_few = letters < _A_STAMP and self.other_ink.letters_in(WHOLE_PAGE) > 8 * letters
+        return not letters or (is_few and self.other_ink.is_writing(WHOLE_PAGE))
+
     @property
     def aspect(self) -> float:
         """Multiplies a width, so that it can be compared with a height."""
@@ -79,16 +94,37 @@ class PageSource:
     def turned(self, turns: int) -> PageSource:
         if not turns % 4:
             return self
-        return PageSource(
-            self.picture.rotate(90 * turns, expand=True),
-            tuple(word.turned(turns) for word in self.words),
-            tuple(link._replace(box=link.box.turned(turns)) for link in self.links),
-            (self.turns + turns) % 4,
+        return replace(
+            self,
+            picture=self.picture.rotate(90 * turns, expand=True),
+            words=tuple(word.turned(turns) for word in self.words),
+            links=tuple(link._replace(box=link.box.turned(turns)) for link in self.links),
+            turns=(self.turns + turns) % 4,
         )
+
+    def straightened(self, tilt: float) -> PageSource:
+        """A scan as it was given, turned a little, and on paper large enough for its corners."""
+        picture = self.picture.rotate(tilt, Image.Resampling.BICUBIC, True, fillcolor=self.paper)
+        return PageSource(picture, tilt=tilt)
 
     def as_given(self, box: Box) -> Box:
         """Where a box is on the page as it was given."""
-        return Box(*(round(side, 5) for side in Box.scaled(box.turned(-self.turns), 1, 1)))
+        box = self._tilted_back(box.turned(-self.turns)) if self.tilt else box.turned(-self.turns)
+        return Box(*(round(side, 5) for side in Box.scaled(box, 1, 1)))
+
+    def _tilted_back(self, box: Box) -> Box:
+        width, height = self.picture.size[:: -1 if self.turns % 2 else 1]
+        turn = cmath.rect(1, math.radians(self.tilt))
+        cos, sin = abs(turn.real), abs(turn.imag)
+        # The size of the picture that had to grow to this one.
+        given = np.linalg.solve([[cos, sin], [sin, cos]], [width, height]).tolist()
+        corners = [
+            complex((x - 0.5) * width, (y - 0.5) * height) * turn
+            for x in (box.left, box.right)
+            for y in (box.top, box.bottom)
+        ]
+        points = [(0.5 + c.real / given[0], 0.5 + c.imag / given[1]) for c in corners]
+        return Box.around(Box(*point, *point) for point in points)
 
     def has_other_ink_for(self, text: str, box: Box) -> bool:
         """Whether a box has enough ink beside the layer's words for this text to be its reading."""

@@ -198,13 +198,20 @@ class Ink:
 
     def pieces_of(self, line: Box) -> list[Box]:
         """A line's stretches of writing, where gaps of several letters part them."""
+        return [piece for piece in self._stretches(line, 2) if self.letters_in(piece) > 1]
+
+    def words_of(self, line: Box) -> list[Box]:
+        """A line's stretches of writing, where spaces part them."""
+        return self._stretches(line, 0.25)
+
+    def _stretches(self, line: Box, gap: float) -> list[Box]:
+        """`gap` is in the line's height."""
         rows, columns = self._pixels(line)
         used = self._letters[rows, columns].max(0, keepdims=True)
-        joined = _closed(used, 2 * (rows.stop - rows.start) + 1, 1)[0]
+        joined = _closed(used, int(gap * (rows.stop - rows.start)) | 1, 1)[0]
         width = self._letters.shape[1]
         spans = ((columns.start + a, columns.start + b) for a, b in _runs(joined > 0))
-        pieces = [line._replace(left=left / width, right=right / width) for left, right in spans]
-        return [piece for piece in pieces if self.letters_in(piece) > 1]
+        return [line._replace(left=left / width, right=right / width) for left, right in spans]
 
     def letters_by_column(self, box: Box) -> list[int]:
         """The letters in each column of a table, where white gutters run from top to bottom."""

@@ -61,7 +61,7 @@ def with_laid(elements: Sequence[Element], new: Sequence[Element]) -> list[Eleme
     """A model's elements, and among them, in reading order, some that words have made."""
     result = list(elements)
     for element in sorted(new, key=lambda e: (round(e.box.top, 2), e.box.left) if e.box else ()):
-        if element.kind in MARGINAL_KINDS:  # Only if it lies beyond the model's elements too.
+        if element.kind in ("text", *MARGINAL_KINDS):  # Now among the model's elements too.
             others = [other for other in (*elements, *new) if other is not element]
             element = labelled_by_place(replace(element, kind="text"), others)
         result = inserted(result, element)

@@ -1,0 +1,138 @@
+"""A scan's own words, as the OCR engine reads them, on the page set straight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby, pairwise
+from statistics import fmean
+
+import cv2
+import numpy as np
+import regex
+
+from mlx_rep.inputs.glyphs import Font
+from mlx_rep.inputs.text_layer import UNSPACED, Word
+from mlx_rep.reading.source import PageSource, ocr
+from mlx_rep.result.elements import Box
+
+_LEGIBLE = 0.8  # The mean chance of a line's characters. In an unknown script it is less.
+_SAMPLE = 6  # Lines that are read each way up.
+_LEAST_TILT = 0.5  # Degrees. Less harms no reader, and turning blurs.
+_MOST_TILT = 30
+_IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
+
+
+def with_ocr_words(source: PageSource) -> PageSource:
+    """The page upright and straight, with the engine's words if it can read the page's script."""
+    lines = ocr.find_lines(source.picture)
+    tilt = _tilt(lines)
+    if _LEAST_TILT <= abs(tilt) <= _MOST_TILT:
+        source = source.straightened(tilt)
+        lines = ocr.find_lines(source.picture)
+    turns = _turns(np.asarray(source.picture), lines)
+    if turns is None:
+        return source
+    if turns:
+        source = source.turned(turns)
+        lines = ocr.find_lines(source.picture)
+    page = np.asarray(source.picture)
+    words = tuple(word for corners in lines for word in _words(page, corners))
+    return replace(source, words=words, is_scanned=True)
+
+
+def _sides(corners: np.ndarray) -> tuple[float, float]:
+    """A line's width and height, in pixels."""
+    return float(np.hypot(*(corners[1] - corners[0]))), float(np.hypot(*(corners[3] - corners[0])))
+
+
+def _tilt(lines: list[np.ndarray]) -> float:
+    """The degrees to the left by which the page must turn, for its long lines to lie square."""
+    angles = []
+    for corners in lines:
+        shorter, longer = sorted(_sides(corners))
+        _, _, angle = cv2.minAreaRect(corners.astype(np.float32))
+        angles += [(angle + 45) % 90 - 45] * int(longer / shorter - 4)
+    return float(np.median(angles)) if angles else 0.0
+
+
+def _turns(page: np.ndarray, lines: list[np.ndarray]) -> int | None:
+    """The quarter turns to the left with which its longest lines are legible, if any."""
+    longest = sorted(lines, key=lambda corners: -max(_sides(corners)))[:_SAMPLE]
+    strips = [_strip(page, corners) for corners in longest]
+    is_sideways = sum(len(strip) - strip.shape[1] for strip in strips) > 0
+    legibility = {}
+    for turns in (1, 3) if is_sideways else (0, 2):
+        turned = (np.ascontiguousarray(np.rot90(strip, turns)) for strip in strips)
+        letters = [ocr.read_line(strip[:, : 12 * len(strip)]) for strip in turned]
+        legibility[turns] = fmean([fmean([x.chance for x in own] or [0]) for own in letters] or [0])
+    best = max(legibility, key=legibility.__getitem__)
+    return best if legibility[best] > _LEGIBLE else None
+
+
+def _strip(page: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    width, height = (max(round(side), 1) for side in _sides(corners))
+    square = np.array([(0, 0), (width, 0), (width, height), (0, height)], np.float32)
+    matrix = cv2.getPerspectiveTransform(corners.astype(np.float32), square)
+    options = {"borderMode": cv2.BORDER_REPLICATE, "flags": cv2.INTER_CUBIC}
+    return cv2.warpPerspective(page, matrix, (width, height), **options)
+
+
+def _words(page: np.ndarray, corners: np.ndarray) -> Iterator[Word]:
+    """A line's words, each with the box of its ink, and as high as the line."""
+    strip = _strip(page, corners)
+    letters = ocr.read_line(strip)
+    if not letters or fmean(letter.chance for letter in letters) < 0.5:
+        return
+    ink = _ink(strip)
+    rows = np.flatnonzero(ink.mean(axis=1) > 0.02)
+    top, bottom = (rows[0] / len(ink), (rows[-1] + 1) / len(ink)) if len(rows) else (0, 1)
+    runs = list(_runs(letters))
+    cuts = [0, *(_gap(ink, before[-1].place, after[0].place) for before, after in pairwise(runs))]
+    width = ink.shape[1]
+    for run, start, end in zip(runs, cuts, [*cuts[1:], width]):
+        used = np.flatnonzero(ink[:, start:end].any(axis=0))
+        left, right = (start + used[0], start + used[-1] + 1) if len(used) else (start, end)
+        box = _on_the_page(Box(left / width, top, right / width, bottom), corners, page.shape)
+        text = "".join(letter.text for letter in run)
+        yield Word(
+            text,
+            box,
+            fonts=(Font(),) * len(text),
+            styles=(frozenset(),) * len(text),
+            inks=(box,),
+            size=(bottom - top) * len(ink),
+            chance=min(letter.chance for letter in run),
+        )
+
+
+def _ink(strip: np.ndarray) -> np.ndarray:
+    grey = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
+    is_dark = cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1] > 0
+    return is_dark if is_dark.mean() < 0.5 else ~is_dark
+
+
+def _runs(letters: list[ocr.Letter]) -> Iterator[list[ocr.Letter]]:
+    """The letters of each word. In a script with no spaces, each character stands as one."""
+    for is_a_space, group in groupby(letters, key=lambda letter: letter.text.isspace()):
+        for is_a_sign, own in groupby(group, key=lambda x: bool(_IS_UNSPACED.match(x.text))):
+            run = list(own)
+            if not is_a_space:
+                yield from ([letter] for letter in run) if is_a_sign else [run]
+
+
+def _gap(ink: np.ndarray, before: float, after: float) -> int:
+    """The column with the least ink around it, between two places along a line."""
+    start, end = (int(place * ink.shape[1]) for place in (before, after))
+    around = np.convolve(ink.sum(axis=0), np.ones(len(ink) // 5 + 1), "same")
+    return start + int(around[start : end + 1].argmin())
+
+
+def _on_the_page(box: Box, corners: np.ndarray, shape: tuple[int, ...]) -> Box:
+    """From shares of a line's own width and height."""
+    along = corners[1] - corners[0]
+    down = corners[3] - corners[0]
+    x, y = box.centre
+    left, right = ((corners[0] + side * along + y * down)[0] for side in (box.left, box.right))
+    top, bottom = ((corners[0] + x * along + side * down)[1] for side in (box.top, box.bottom))
+    return Box.scaled(map(float, (left, top, right, bottom)), shape[1], shape[0])
