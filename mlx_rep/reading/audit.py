@@ -31,6 +31,7 @@ _KINDS = {
     Event.UNNAMED_GLYPHS: "text-layer",
     Event.UNPROVEN_LAYER: "text-layer",
     Event.NOT_ASKED: "unchecked",
+    Event.UNCONFIRMED: "unchecked",
 }
 _MESSAGES = {
     Event.DROPPED_REFUSAL: "{read} was dropped: the model declined to read the page",
@@ -39,6 +40,7 @@ _MESSAGES = {
     Event.DROPPED_INVENTION: "{read} was dropped: the page has no such words here",
     Event.DISPUTED: "the reading has {read} where the text layer has {printed}",
     Event.UNNAMED_GLYPHS: "the text layer can't name each glyph of {printed}",
+    Event.UNCONFIRMED: "the OCR engine could not confirm {read}",
     Event.NOT_ASKED: "no model was asked, and only one could settle {what}",
     Event.UNPROVEN_LAYER: "the model read none of the text layer's words, so they may be wrong",
 }
@@ -122,6 +124,8 @@ def _misread(note: Note, page: PageReading) -> Doubt:
     message = f"the model read {read} and the OCR engine {seen}"
     if not note.read:
         message = f"only the OCR engine read {seen}, and it was unsure"
+    elif comparable(note.read) == comparable(note.printed):
+        message = f"the model and the OCR engine both read {read}, but the engine was unsure"
     elif note.stands != note.read:
         message += ", which was kept"
     return _doubt("misread", message, _narrowed(note, page))

@@ -6,7 +6,7 @@ import warnings
 from dataclasses import dataclass
 
 from mlx_rep.reading.dialects import NAMES
-from mlx_rep.settings import PRESETS, SPEED, Settings, group, set_directly, were_set
+from mlx_rep.settings import PRESETS, Settings, set_directly, were_set
 from mlx_rep.settings.kinds import Choice, Switch
 
 EFFORT = Choice(("auto", "fast", "full"))
@@ -35,9 +35,10 @@ class Options:
         others |= {"dialect": self.dialect, "check_page=False": not self.check_page}
         others["text_layer='check'"] = self.text_layer == "check"
         asked = [name for name, value in others.items() if value]
-        asked += [name for name in set_directly(settings) if name not in group(SPEED)]
         if asked:
             raise ValueError(f"effort 'fast' asks no model, so it can't honour {', '.join(asked)}")
+        if idle := ", ".join(set_directly(settings)):
+            warnings.warn(f"{idle} can't matter: effort 'fast' asks no model", stacklevel=2)
 
     def layer_mode(self, settings: Settings) -> str:
         """One of `TEXT_LAYER`, or "draft"."""

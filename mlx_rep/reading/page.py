@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+from mlx_rep.inputs.glyphs import Font
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.result.elements import Box, Element
 
@@ -31,6 +32,7 @@ class Event(Enum):
     UNPROVEN_LAYER = auto()
     NOT_ASKED = auto()
     MISREAD = auto()
+    UNCONFIRMED = auto()
 
 
 class Note(NamedTuple):
@@ -57,7 +59,7 @@ class PageReading:
 
     The stages only keep `notes`, of which the audit makes doubts. `settled` has the boxes of the
     PDF's words that the reading holds, or that the merge will give it. The `vouched` words needed
-    no model, so none saw them.
+    no model, so none saw them. The OCR engine found no fault in the `proven` fonts.
     """
 
     elements: tuple[Element, ...] = ()
@@ -66,6 +68,7 @@ class PageReading:
     scores: tuple[TokenScore, ...] = ()
     settled: tuple[Box, ...] = ()
     vouched: frozenset[Word] = frozenset()
+    proven: frozenset[Font] = frozenset()
 
     def with_elements(self, elements: Iterable[Element]) -> PageReading:
         return replace(self, elements=tuple(elements))

@@ -16,7 +16,6 @@ from mlx_rep.reading.audit import audit, weak_boxes
 from mlx_rep.reading.decoding.decoder import Decoded, Decoder
 from mlx_rep.reading.decoding.view import ReadRequest, traits_of
 from mlx_rep.reading.effort.plan import Plan
-from mlx_rep.reading.effort.sheet import Sheet
 from mlx_rep.reading.effort.spot_check import SpotCheck
 from mlx_rep.reading.evidence import with_evidence
 from mlx_rep.reading.fast import blank, by_words, source_of
@@ -27,7 +26,7 @@ from mlx_rep.reading.merge.scans import ScanMerger, is_foreign
 from mlx_rep.reading.merge.verdict import overrules
 from mlx_rep.reading.options import Options
 from mlx_rep.reading.page import PageReading
-from mlx_rep.reading.repair.close_looks import weigh
+from mlx_rep.reading.repair.close_looks import CloseLooks
 from mlx_rep.reading.repair.duplicates import drop_duplicates, drop_repeated_rows
 from mlx_rep.reading.repair.missed_ink import read_missed_ink
 from mlx_rep.reading.repair.refusals import drop_refusal
@@ -92,49 +91,47 @@ class Reader:
         plan = Plan.of(source.turned(source.turns_by_words() or 0), self._spot_check)
         if not plan.needs:
             return by_words(given, plan, self._decoder.dialect)
-        sheet = plan.sheet()
-        side = sheet.side if sheet else plan.least_side()
-        return (yield from self._by_model(given, plan.source, sheet, side))
+        return (yield from self._by_model(given, plan.source, plan))
 
-    def _by_model(
-        self, given: Page, source: PageSource, sheet: Sheet | None = None, side: int | None = None
-    ) -> Task[Result]:
-        """Have the model read the page, or only a `sheet` of its crops."""
+    def _by_model(self, given: Page, source: PageSource, plan: Plan | None = None) -> Task[Result]:
+        """Have the model read the page, or as little of it as a `plan` needs."""
+        sheet = plan.sheet() if plan else None
         shown = sheet.source if sheet else source
-        draft = text_of(shown.words) if sheet or shown.is_scanned else given.text_layer
-        decoded = yield from self._decoder.decode(
-            shown, draft, side, bool(sheet) or shown.is_scanned
-        )
+        side = sheet.side if sheet else plan.least_side() if plan else None
+        is_upright = bool(plan) or source.is_scanned
+        draft = text_of(shown.words) if sheet or source.is_scanned else given.text_layer
+        decoded = yield from self._decoder.decode(shown, draft, side, is_upright)
         parsed = _parsed(decoded)
+        page = replace(parsed, proven=plan.proven) if plan else parsed
         looks = SecondLooks(decoded.request, decoded.source, decoded.answer)
-        page = (yield from self._repaired(parsed, decoded, looks)) if self._checks else parsed
-        if sheet:
-            page = sheet.on_the_page(page)
-        else:
-            source = decoded.source
-        if self._second:
-            trial = self._merged(page, source)
-            weak = weak_boxes(trial, audit(trial, source, decoded.result.doubts, self._checks))
-            page = yield from ask_second_model(
-                page, source, SecondLooks(self._second, source), weak
-            )
+        if self._checks:
+            page = yield from self._repaired(page, decoded, looks)
+        page, source = (sheet.on_the_page(page), source) if sheet else (page, decoded.source)
         if source.is_scanned and is_foreign(" ".join(element.text for element in page.elements)):
             source = replace(source, words=(), is_scanned=False)
+        if self._second:
+            page = yield from self._with_second_model(self._second, page, source, decoded)
+        close_looks = CloseLooks(decoded.request, source)
         if source.is_scanned:
             merger = ScanMerger(page, source, given.text_layer)
-            odds, passes = yield from weigh(merger.questions, source, decoded.request)
-            looks.passes += passes
-            page = merger.merged(odds)
+            page = merger.merged((yield from close_looks.weigh(merger.questions)))
         page = self._merged(page, source)
         doubts = audit(page, source, decoded.result.doubts, self._checks)
         page = with_evidence(page, source, given)
         result = as_given(finished(decoded, parsed, page, doubts), source)
         return replace(
             result,
-            passes=result.passes + looks.passes,
+            passes=result.passes + looks.passes + close_looks.passes,
             page_size=given.size,
             read_by="crops" if sheet else "model",
         )
+
+    def _with_second_model(
+        self, second: ReadRequest, page: PageReading, source: PageSource, decoded: Decoded
+    ) -> Task[PageReading]:
+        trial = self._merged(page, source)
+        weak = weak_boxes(trial, audit(trial, source, decoded.result.doubts, self._checks))
+        return (yield from ask_second_model(page, source, SecondLooks(second, source), weak))
 
     def _repaired(
         self, page: PageReading, decoded: Decoded, looks: SecondLooks

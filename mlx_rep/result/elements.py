@@ -141,9 +141,9 @@ class Element(_JsonObject):
 
     `kind` is one of Docling's labels. `text` is plain, with LaTeX between dollar signs for maths.
     `origin` is "model", "mended", "text-layer", "ocr" or "second-model". `level` is a heading's,
-    from 1,    or a list item's depth, from 0. `marker` is an item's own number, such as "3.", and is empty for
-    a bullet. `subtype` is a language for code, or a picture's class. `Result.text[start:end]` is
-    the markup that it came from.
+    from 1, or a list item's depth, from 0. `marker` is an item's own number, such as "3.", and is
+    empty for a bullet. `subtype` is a language for code, or a picture's class.
+    `Result.text[start:end]` is the markup that it came from.
 
     The rest is evidence for the document's structure, and 0 or empty where there is none.
     `type_size` has the unit of the page's size. Without a `font`, it is judged from the ink.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 from statistics import fmean
 
@@ -93,20 +94,20 @@ class SteeredAnswer(ScoredAnswer):
     def _plain_runaway(self, text: str) -> Suspicion | None:
         """A repeat that needs no proof, since the page's words will supply what it stands by.
 
-        That is a long run of dots, or one with far more letters than the whole page has.
+        That is a long run of dots, or one with some letter far more often than the page has any.
         """
         repeat = self.guard.suspicion
         needs_proof = "loop_horizon" in set_directly(self.view.request.settings)
         if not repeat or not repeat.has_run_long or needs_proof:
             return None
         said = text[repeat.start :]
-        letters = len(comparable(self.view.dialect.markup.sub("", said)))
+        letters = _commonest(self.view.dialect.markup.sub("", said))
         return repeat if not said.strip(". ") or letters > self._most_letters else None
 
     @cached_property
     def _most_letters(self) -> int:
         """Twice the page's, and more for its other ink, in which letters may touch."""
-        return 2 * len(self._page.text) + 4 * self._page.other_ink.letters_in(WHOLE_PAGE)
+        return 2 * _commonest(self._page.text) + 2 * self._page.other_ink.letters_in(WHOLE_PAGE)
 
     def _start_over(self) -> None:
         self._coverage = Coverage(self._page.ink)
@@ -154,6 +155,11 @@ class Probe(Answer):
         self.said.append(self._vocabulary[self.sequence.tokens[-1]])
         if self._closing and self._closing in self.said.text:
             self.sequence.finish_reason = "stop"
+
+
+def _commonest(text: str) -> int:
+    """How often a text has its commonest letter or digit."""
+    return max(Counter(comparable(text)).values(), default=0)
 
 
 def said_in(result: Result) -> str:

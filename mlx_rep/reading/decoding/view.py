@@ -30,9 +30,9 @@ class ReadRequest:
     keeps_size: bool = False  # The caller has chosen the pictures' size.
     names_dialect: bool = False  # The caller has chosen the dialect.
 
-    def seen_at(self, side: int) -> ReadRequest:
+    def seen_at(self, side: int, is_forced: bool = False) -> ReadRequest:
         """The request with a cap on the pixels to which a model that has tiles scales a picture."""
-        if self.keeps_size:
+        if self.keeps_size and not is_forced:
             return self
         model = copy.copy(self.base.model)
         model.processor = capped(model.processor, side)

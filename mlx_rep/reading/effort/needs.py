@@ -48,6 +48,11 @@ def needs_of(source: PageSource, laid: Sequence[Laid], misnamed: Collection[Word
     return needs
 
 
+def is_hard(word: Word) -> bool:
+    """Whether it is of a script whose order, or of a font whose names, the engine can't check."""
+    return bool(RIGHT_TO_LEFT.search(word.text) or SHAPED.search(word.text)) or not word.is_named
+
+
 def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str | None:
     words = laid.words
     text = " ".join(word.text for word in words)

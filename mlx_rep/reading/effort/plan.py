@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from mlx_rep.reading.effort.needs import needs_of
+from mlx_rep.inputs.glyphs import Font
+from mlx_rep.reading.effort.needs import is_hard, needs_of
 from mlx_rep.reading.effort.sheet import TILE, Sheet
 from mlx_rep.reading.effort.spot_check import SpotCheck
 from mlx_rep.reading.page import Need
@@ -17,16 +18,20 @@ _MOST_OF_THE_PAGE = 0.6  # Of its words. With more in the crops, the model sees 
 
 
 class Plan(NamedTuple):
-    """A page as its words alone make it, and its `needs` of a model."""
+    """A page as its words alone make it, and its `needs` of a model. `proven` fonts are sound."""
 
     source: PageSource
     laid: list[Laid]
     needs: list[Need]
+    proven: frozenset[Font]
 
     @classmethod
     def of(cls, source: PageSource, spot_check: SpotCheck) -> Plan:
         laid = lay_out(source.words, source, source.drawings.pictures)
-        return cls(source, laid, needs_of(source, laid, spot_check.misnamed(source)))
+        misnamed = spot_check.misnamed(source)
+        fonts = frozenset(font for word in source.words for font in word.fonts)
+        suspects = {font for w in source.words if w in misnamed or is_hard(w) for font in w.fonts}
+        return cls(source, laid, needs_of(source, laid, misnamed), fonts - suspects)
 
     def sheet(self) -> Sheet | None:
         """The crops that the model must see, or None if it might as well see the page."""

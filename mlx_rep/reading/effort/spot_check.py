@@ -11,14 +11,13 @@ import cv2
 import numpy as np
 import regex
 from cachetools import LRUCache
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import Hamming, Levenshtein
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source import PageSource, ocr
 from mlx_rep.reading.source.lines import Line
 
 _WORDS_IN_A_STRIP = 8
-_SURE = 0.8  # The engine's chance for a character that contradicts a glyph.
 # A wrong name among these changes no word and no number, or is one that the engine can't tell.
 _UNCHECKED = regex.compile(r"[\p{P}\p{No}\p{Lm}\p{M}\p{Sk}|\ufffdÆæŒœ](?<![%#&@!½¼¾])")
 _LOOK_ALIKE = str.maketrans("1i|!0\u00d7\u2212\u2013\u2014\u03bf", "llllox---o")
@@ -131,13 +130,14 @@ def _compared(named: str, letters: list[ocr.Letter]) -> Iterator[tuple[int, bool
     """The index of each character that the engine confirms, or is sure to be another."""
     ours = "".join(map(_folded, named))
     theirs = "".join(_folded(letter.text) for letter in letters)
-    steps = Levenshtein.opcodes(ours, theirs)
+    # Where each name is off by one, "23" for "12" must not pass for a slip beside a right "2".
+    steps = (Hamming if len(ours) == len(theirs) else Levenshtein).opcodes(ours, theirs)
     is_lost = Levenshtein.normalized_similarity(ours, theirs) < 0.4 and len(ours) > 3
     # A ligature that is named as one letter has a neighbour that nothing accounts for.
     short = {s.src_start - 1 for s in steps if s.tag == "insert" and theirs[s.dest_start].isalpha()}
     for tag, start, end, first, _ in steps:
         for index in range(start, end):
-            is_sure = tag == "replace" and letters[first + index - start].chance > _SURE
+            is_sure = tag == "replace" and letters[first + index - start].chance > ocr.SURE
             if tag == "equal" and not is_lost and index not in short:
                 yield index, True
             elif is_sure or is_lost or index in short:

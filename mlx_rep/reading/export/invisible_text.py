@@ -59,7 +59,7 @@ class InvisibleText:
         self._font.ToUnicode = stream(self._character_map().encode())
 
     def _operators(self, page: pikepdf.Page, word: PlacedWord, turns: int) -> str:
-        """A word stretched over its box. Like any PDF's, its letters are in the order that is seen."""
+        """A word stretched over its box. As in any PDF, its letters run as they are seen."""
         text = word.text.strip()
         letters = text[::-1] if RIGHT_TO_LEFT.search(text) else text
         box = word.box.turned(turns)

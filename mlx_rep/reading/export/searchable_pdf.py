@@ -108,9 +108,7 @@ def _picture_as_a_pdf(page: Page, file: bytes) -> bytes:
         )
         file = data.getvalue()
     dpi = (_USUAL_DPI, _USUAL_DPI)
-    with suppress(
-        KeyError, ValueError
-    ):  # Cameras and some scanners state 72 or 1, and mean nothing.
+    with suppress(KeyError, ValueError):  # Many files state 72 or 1, and mean nothing.
         dpi = (round(original.info["dpi"][0]),) * 2 if original.info["dpi"][0] > 96 else dpi
     return img2pdf.convert(file, layout_fun=img2pdf.get_fixed_dpi_layout_fun(dpi), nodate=True)
 

@@ -41,7 +41,7 @@ def merge(page: PageReading, source: PageSource) -> PageReading:
     for element in new:
         event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else Event.CORRECTED
         rewriter.note(event, element, printed=element.text)
-    if not page.vouched.issuperset(usable) and not trust.has_evidence:
+    if not trust.has_evidence and not all(page.proven.issuperset(word.fonts) for word in usable):
         rewriter.note(Event.UNPROVEN_LAYER, Element("text"))
     elements = arranged([*elements, *new]) if page.vouched else with_laid(elements, new)
     elements += _furniture(loose, new, source, max((e.end for e in elements), default=0))
@@ -114,7 +114,7 @@ def vouched_boxes(page: PageReading, source: PageSource) -> tuple[Box, ...]:
 def _weighed(page: PageReading, source: PageSource) -> tuple[list[Claim], Trust]:
     claims = assign_words(page.elements, source)
     readings = ((c.element.text, c.words) for c in claims if c.element.kind != "formula")
-    return claims, Trust(readings, source.words)
+    return claims, Trust(readings, source.words, page.proven)
 
 
 def _merged(claim: Claim, rewriter: Rewriter) -> Element | None:

@@ -55,7 +55,7 @@ class Rewriter:
             read = text[start:end]
             after = next((s.words[0] for s in segments[index + 1 : index + 3] if s.words), None)
             own = own if read else [word for word in own if not _is_part_of(maths, word, text)]
-            verdict = self._verdict(read, own, _between(before, after, area), element, breaks)
+            verdict = self._verdict(read, own, between(before, after, area), element, breaks)
             space = text[done:start]
             if own and own[0] in breaks and _needs_a_break(space, text, keeps_its_lines):
                 space = breaks[own[0]]
@@ -127,7 +127,7 @@ def _surplus(read: str, printed: str) -> str:
     return ours[len(theirs) :] or signs
 
 
-def _between(before: Word | None, after: Word | None, area: Box) -> Box:
+def between(before: Word | None, after: Word | None, area: Box) -> Box:
     """The part of an area that lies between two words of its text."""
     if any(word and word.turns for word in (before, after)):
         return area

@@ -7,21 +7,25 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from statistics import fmean
 
+from rapidfuzz import fuzz
+
 from mlx_rep.inputs.text_layer import Word
-from mlx_rep.reading.merge.alignment import TELLING, Segment, align, letters_of
+from mlx_rep.reading.merge.alignment import Segment, align, letters_of
 from mlx_rep.reading.merge.assignment import Claim, assign_words
-from mlx_rep.reading.merge.verdict import Doubtful, decide_weakly, is_open
+from mlx_rep.reading.merge.rewriting import between
+from mlx_rep.reading.merge.verdict import MISREAD
+from mlx_rep.reading.merge.weak_verdict import Doubtful, decide_weakly, is_open, is_unsure
 from mlx_rep.reading.page import Event, Note, PageReading
 from mlx_rep.reading.repair.close_looks import Question
 from mlx_rep.reading.source import SLACK, WHOLE_PAGE, PageSource, ocr
 from mlx_rep.reading.source.layout import lay_out, with_laid
 from mlx_rep.reading.source.lines import Line, around, lines_of, text_of
 from mlx_rep.reading.source.wordlist import compounds_in
-from mlx_rep.reading.text import space_between
+from mlx_rep.reading.text import letter_count, space_between
 from mlx_rep.result.elements import Box, Element, PlacedWord, table
 
 _LEGIBLE = 0.6  # The mean of a line's words' chances, for it to be put in on the engine's word.
-_UNSURE = 0.75  # A word's chance. Under it, one that only the engine read is doubted.
+_A_FEW = 3
 _MOST_QUESTIONS = 48  # A page's. Six of them take a tile.
 
 
@@ -101,9 +105,7 @@ class ScanMerger:
             own = segment.words or [word for word in (before, after) if word]
             area = around(own) if own else whole
             chance = min((word.chance for word in own), default=1)
-            has_ink = not segment.words and self._source.has_other_ink_for(
-                read, whole.grown(SLACK, 0)
-            )
+            has_ink = not segment.words and self._has_ink_for(read, between(before, after, whole))
             vote = (letters_of(seen) in self._old_words) - (letters_of(read) in self._old_words)
             difference = Doubtful(read, seen, chance, has_ink or is_foreign(read), vote)
             before, after = (w if w and w.box.shares_a_row(area) else None for w in (before, after))
@@ -122,29 +124,37 @@ class ScanMerger:
             if event:
                 about = replace(element, box=place.first_line)
                 notes.append(Note(event, about, *place.difference[:2], stands=text))
+        # Where the engine is at a loss, as with handwriting, one doubt is enough.
+        lost = [note for note in notes if note.event is Event.MISREAD and note.stands == note.read]
+        if len(lost) > max(_A_FEW, len(places) / 3):
+            notes = [note for note in notes if note not in lost]
+            notes.append(Note(Event.UNCONFIRMED, element, element.text))
         self._notes += notes
         placed = (PlacedWord(text, place.first_line) for place, text in zip(places, texts) if text)
         return replace(_rewritten(element, places, texts), origin="ocr", words=tuple(placed))
 
     def _is_borne_out(self, element: Element) -> bool:
         """For an element that got no word: whether there is ink that it could be a reading of."""
-        ink = self._source.other_ink
-        box = element.box or WHOLE_PAGE
+        letters = letters_of(element.text)
         if element.kind in ("formula", "picture") or not element.text:
             return True
-        if self._source.has_other_ink_for(element.text, box) and ink.letters_in(box):
+        if self._has_ink_for(element.text, element.box or WHOLE_PAGE):
             return True
-        letters = letters_of(element.text)
-        is_said_twice = letters in letters_of(self._source.text)
-        if (
-            not is_said_twice
-            and len(letters) >= TELLING
-            and ink.letters_in(WHOLE_PAGE) > len(letters) / 2
-        ):
-            return True
-        if not is_said_twice and len(letters) > 2:
+        if len(letters) > 2 and not self._is_seen(letters):
             self._notes.append(Note(Event.DROPPED_INVENTION, element, element.text))
         return False
+
+    def _has_ink_for(self, text: str, area: Box) -> bool:
+        """Whether the engine has left ink enough there. A text that it saw elsewhere needs more."""
+        ink = self._source.other_ink
+        area = area.grown(SLACK, 0)
+        letters = ink.letters_in(area)
+        if self._is_seen(letters_of(text)):
+            return letters >= max(letter_count(text) / 2, 1)
+        return letters >= letter_count(text) / 6 and self._source.has_other_ink_for(text, area)
+
+    def _is_seen(self, letters: str) -> bool:
+        return fuzz.partial_ratio(letters, letters_of(self._source.text)) >= MISREAD
 
 
 def is_foreign(text: str) -> bool:
@@ -169,7 +179,7 @@ def of_ocr_words(
         if letters_of(element.text):
             places = placed_words(element.text, own)
             elements.append(replace(element, origin="ocr", words=places))
-            unsure = (w for w in own if w.chance < _UNSURE and letters_of(w.text))
+            unsure = (w for w in own if is_unsure(w.text, w.chance))
             notes += [
                 Note(Event.MISREAD, Element("text", box=w.box), "", w.text, w.text) for w in unsure
             ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from string import digits
 
@@ -23,7 +23,14 @@ class Trust:
     A model misreads now and then. A junk encoding is wrong about a glyph every time.
     """
 
-    def __init__(self, readings: Iterable[tuple[str, list[Word]]], words: Sequence[Word]) -> None:
+    def __init__(
+        self,
+        readings: Iterable[tuple[str, list[Word]]],
+        words: Sequence[Word],
+        proven: Collection[Font] = (),
+    ) -> None:
+        """The `proven` fonts are known to be sound, whatever the model makes of them."""
+        self._proven = proven
         self._agreed: dict[Font, Counter[str]] = defaultdict(Counter)
         self._contradicted: dict[Font, Counter[str]] = defaultdict(Counter)
         self._exact = Counter[Font]()
@@ -46,7 +53,7 @@ class Trust:
 
     def is_proven(self, font: Font) -> bool:
         """Whether the model has read some of it alike."""
-        return bool(self._agreed[font]) and font not in self._junk_fonts
+        return (font in self._proven or bool(self._agreed[font])) and font not in self._junk_fonts
 
     def is_junk(self, word: Word) -> bool:
         """Whether none of it can be used. A font that wasn't read goes by the rest of the page."""
@@ -69,7 +76,7 @@ class Trust:
             for read, (printed, font) in zip(ours[start:end], glyphs[first:last]):
                 if tag == "equal":
                     self._agreed[font][printed] += 1
-                elif printed != NO_NAME and may_contradict:
+                elif printed != NO_NAME and may_contradict and font not in self._proven:
                     self._contradicted[font][printed] += 1
                     if len(ours) == len(theirs):
                         self._swaps[font, printed, read].add(theirs)

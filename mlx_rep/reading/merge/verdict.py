@@ -2,11 +2,11 @@
 
 The model sees what is drawn, and the layer knows the letters. Each is wrong in its own ways, so the
 kind of a difference says who stands. `decide` holds those rules, for prose, cells and code alike.
+On a scan the words are a weaker witness, and `weak_verdict.py` has what differs.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -27,10 +27,6 @@ from mlx_rep.reading.page import Event
 from mlx_rep.reading.text import SHAPED
 
 MISREAD = 75  # Of 100: how alike a misreading is to what it was read from.
-_SURE = 0.8  # An OCR engine's chance for a word.
-_ENGINES_WEIGHT = 1.0
-_PRIOR = 0.0
-_DECISIVE = 4.0  # Log-odds.
 
 _RAISED_OR_LOWERED = regex.compile(r"[\u00b2\u00b3\u00b9\u2070-\u2089]")
 _LIGATURE = regex.compile(r"ffi|ffl|ff|fi|fl|ft|ti|tt")
@@ -51,20 +47,6 @@ class Difference(NamedTuple):
     has_ink: bool = False
 
 
-class Doubtful(NamedTuple):
-    """What the model `read` on a scan, and what the OCR engine has `seen` there, with its `chance`.
-
-    `is_unseen` says that the engine has missed ink there, or doesn't know the script. `vote` is 1
-    if an old layer of OCR has the engine's reading alone, and -1 if it has the model's.
-    """
-
-    read: str
-    seen: str
-    chance: float
-    is_unseen: bool = False
-    vote: int = 0
-
-
 class Verdict(NamedTuple):
     """The text that stands, and what there is to say about it."""
 
@@ -79,7 +61,7 @@ def decide(difference: Difference) -> Verdict:
     if not read:
         return _left_out(difference)
     if not printed:
-        return Verdict(read) if difference.has_ink else _replaced(read, "")
+        return Verdict(read) if difference.has_ink else replaced(read, "")
     if maths_in(read):
         has_other_digits = set(regex.findall("[0-9]", form_of(printed))) - set(read)
         return Verdict(
@@ -98,67 +80,10 @@ def decide(difference: Difference) -> Verdict:
     if _is_another_form(mended, printed) and not _RAISED_OR_LOWERED.search(printed):
         return Verdict(mended, Event.CORRECTED)
     if not (difference.unsound or difference.has_ink):
-        return _replaced(read, printed)
+        return replaced(read, printed)
     if mended != read:
         return Verdict(mended, Event.CORRECTED)
     return Verdict(read, None if _is_explained(difference) else Event.DISPUTED)
-
-
-def is_open(difference: Doubtful) -> bool:
-    """Whether a difference on a scan is worth a closer look by the model."""
-    read, seen, _, is_unseen, _ = difference
-    if is_unseen or not read or maths_in(read) or _is_spaced_out(read, seen):
-        return False
-    return _words_of(read) != _words_of(seen) and (bool(seen) or len(letters_of(read)) < TELLING)
-
-
-def decide_weakly(difference: Doubtful, odds: float | None) -> Verdict:
-    """Settle one difference on a scan. The engine's reading replaces none unless the model agrees.
-
-    `odds` are the log-odds that the model gave the engine's reading, when it looked closer.
-    """
-    read, seen, chance, is_unseen, vote = difference
-    if not read:
-        is_wanted = letters_of(seen) and chance > 0.5
-        return (
-            Verdict(seen, None if chance > _SURE else Event.MISREAD) if is_wanted else Verdict("")
-        )
-    if _is_spaced_out(read, seen):
-        return Verdict(seen, None if letters_of(read) == letters_of(seen) else Event.MISREAD)
-    if not is_open(difference):
-        is_invented = not seen and not is_unseen and letters_of(read) and not maths_in(read)
-        return _replaced(read, "") if is_invented else Verdict(read)
-    is_only_spacing = _numbers_in(read) == _numbers_in(seen) and letters_of(read) == letters_of(
-        seen
-    )
-    if odds is None:
-        return Verdict(read, None if is_only_spacing else Event.MISREAD)
-    certainty = min(max(chance, 0.5), 0.999)
-    evidence = odds + _ENGINES_WEIGHT * math.log(certainty / (1 - certainty)) + vote + _PRIOR
-    is_settled = abs(evidence) > _DECISIVE and (evidence < 0 or chance > _SURE)
-    return Verdict(
-        seen if evidence > 0 else read, None if is_settled or is_only_spacing else Event.MISREAD
-    )
-
-
-def _words_of(text: str) -> list[str]:
-    """Without the signs around them, but with those inside a number."""
-    return regex.findall(r"-?\d[\d.,]*\d|[^\W_]+", " ".join(map(form_of, text.split())))
-
-
-def _numbers_in(text: str) -> list[str]:
-    return regex.findall(r"\d[.,]\d", form_of(text))
-
-
-def _is_spaced_out(read: str, seen: str) -> bool:
-    """Whether a model has spelled a word letter by letter, where the ink has no such gaps."""
-    pieces = read.split()
-    is_alike = fuzz.ratio(letters_of(read), letters_of(seen)) >= MISREAD - 10
-    return (
-        len(pieces) > 2 * len(seen.split())
-        and len("".join(pieces)) < 1.5 * len(pieces)
-        and is_alike
-    )
 
 
 def overrules(wanted: str, offered: str) -> bool:
@@ -185,7 +110,7 @@ def _left_out(difference: Difference) -> Verdict:
     return Verdict(printed, Event.UNNAMED_GLYPHS) if has_letters else Verdict("")
 
 
-def _replaced(read: str, printed: str) -> Verdict:
+def replaced(read: str, printed: str) -> Verdict:
     """The layer's text. The model's is told of, unless it was a misreading or a mere sign."""
     ours = letters_of(read)
     is_unlike = len(ours) >= TELLING and fuzz.ratio(ours, letters_of(printed)) < MISREAD / 2

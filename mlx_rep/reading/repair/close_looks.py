@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from PIL import Image
@@ -30,33 +31,48 @@ class Question(NamedTuple):
     readings: tuple[str, str]
 
 
-def weigh(
-    questions: Sequence[Question], source: PageSource, request: ReadRequest
-) -> Task[tuple[list[float | None], int]]:
-    """For each question, the log-odds that the model gives the second reading; and its passes.
+class CloseLooks:
+    """A model's looks at a few lines at a time, each in a row of a small picture."""
 
-    They are None where the model finds that reading no reading of the words at all.
-    """
-    odds: list[float | None] = []
-    passes = 0
-    steering = request.dialect.steering
-    for start in range(0, len(questions), _ROWS):
-        own = questions[start : start + _ROWS]
-        picture, rows = _enlarged(own, source)
-        view = View(request.seen_at(_SIDE), picture)
+    def __init__(self, request: ReadRequest, source: PageSource) -> None:
+        self._request = request
+        self._source = source
+        self.passes = 0
+
+    def weigh(self, questions: Sequence[Question]) -> Task[list[float | None]]:
+        """For each question, the log-odds that the model gives the second reading.
+
+        They are None where the model finds that no reading of the words at all.
+        """
+        odds: list[float | None] = []
         said = ""
-        for question, row in zip(own, rows):
-            closing = "\n"
-            if steering:
-                _, opening, closing = steering.pointer(said, row)
-                said += opening
+        for question, (view, row, is_first) in zip(
+            questions, self._rows(q.boxes for q in questions)
+        ):
+            said, closing = self._opened("" if is_first else said, row)
+            before = view.runner.passes
             first = yield from _gaps(view, said, question.readings[0] + closing)
             second = yield from _gaps(view, said, question.readings[1] + closing)
+            self.passes += view.runner.passes - before
             is_plausible = first and second and sum(second) < _IMPLAUSIBLE * len(second)
             odds.append(sum(first) - sum(second) if is_plausible else None)
             said += question.readings[(odds[-1] or 0) > 0] + closing
-        passes += view.runner.passes
-    return odds, passes
+        return odds
+
+    def _opened(self, said: str, row: Box) -> tuple[str, str]:
+        """An answer with the markup that begins a row's text, and the markup that will end it."""
+        if not (steering := self._request.dialect.steering):
+            return said, "\n"
+        _, opening, closing = steering.pointer(said, row)
+        return said + opening, closing
+
+    def _rows(self, rows: Iterable[Sequence[Box]]) -> Iterator[tuple[View, Box, bool]]:
+        """For each row: the view that shows it, its box there, and whether it is the first."""
+        waiting = iter(rows)
+        while own := list(islice(waiting, _ROWS)):
+            picture, boxes = _enlarged(own, self._source)
+            view = View(self._request.seen_at(_SIDE, is_forced=True), picture)
+            yield from ((view, box, box is boxes[0]) for box in boxes)
 
 
 def _gaps(view: View, opening: str, text: str) -> Task[list[float]]:
@@ -76,12 +92,12 @@ def _gaps(view: View, opening: str, text: str) -> Task[list[float]]:
     return gaps
 
 
-def _enlarged(questions: Sequence[Question], source: PageSource) -> tuple[Image.Image, list[Box]]:
-    """A picture with each question's words in a row of their own, and the box of each row."""
+def _enlarged(lines: Sequence[Sequence[Box]], source: PageSource) -> tuple[Image.Image, list[Box]]:
+    """A picture with each line's pieces side by side in a row, and the box of each row."""
     sheet = Image.new("RGB", (_SIDE, _SIDE), source.paper)
     rows = []
-    for number, question in enumerate(questions):
-        strip = _side_by_side(question.boxes, source)
+    for number, pieces in enumerate(lines):
+        strip = _side_by_side(pieces, source)
         strip.thumbnail((_SIDE - 2 * _MARGIN, _ROW))
         top = 2 * _MARGIN + number * _ROW
         sheet.paste(strip, (_MARGIN, top))

@@ -56,7 +56,7 @@ class PageSource:
     @cached_property
     def furniture(self) -> dict[Word, str]:
         """The words that are no part of the text unless the model read them, and what they are."""
-        return furniture_of(self.lines, self.ink)
+        return {} if self.is_scanned else furniture_of(self.lines, self.ink)
 
     @cached_property
     def other_ink(self) -> Ink:

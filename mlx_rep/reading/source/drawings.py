@@ -19,6 +19,7 @@ _THIN = 0.4
 _SHORTEST_RULE = 1.1
 _SMALLEST_PICTURE = 2.5
 _FULL_OF_WORDS = 0.16  # Of a frame's area. A chart's labels cover less.
+_MOST_LABELS = 50  # Words. A frame with more needs only half that share.
 _ONE_FIGURE = 0.015  # Of the page. Pictures that are closer are parts of one.
 
 
@@ -102,7 +103,8 @@ class Drawings:
 
     def _is_a_frame(self, box: Box) -> bool:
         """Whether it only lies around words, or around an empty field."""
-        if self._share_of_words(box) > _FULL_OF_WORDS:
+        is_wordy = self._holds(box).sum() > _MOST_LABELS
+        if self._share_of_words(box) > _FULL_OF_WORDS / (1 + is_wordy):
             return True
         area = self._pixels(box)
         is_straight = self._curved[area].sum() < self._straight[area].sum() / 10

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 LINE_HEIGHT = 48  # Pixels, at which the engine reads.
+SURE = 0.8  # A character's chance.
 
 
 class Letter(NamedTuple):

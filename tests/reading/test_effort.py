@@ -1,0 +1,157 @@
+"""Reading from a page's words alone, and asking the model for no more than they can't settle."""
+
+import io
+import json
+
+import pikepdf
+import pytest
+
+import mlx_rep
+from mlx_rep.cli.main import main
+from mlx_rep.inputs import documents
+from mlx_rep.models.batch import Batch
+from mlx_rep.reading.decoding import view
+from tests import tiny
+from tests.reading.pdfs import LINES, page_of, tagged, write
+from tests.reading.sheets import doctags
+
+WRITTEN = [write(*line) for line in LINES]
+TEXTS = [text for _, text in LINES]
+ROWS = [("Port", "Dues", "Days"), ("Oban", "14", "3"), ("Wick", "22", "5")]
+TABLE = "| Port | Dues | Days |\n| --- | --- | --- |\n| Oban | 14 | 3 |\n| Wick | 22 | 5 |"
+CELLS = [
+    write(400 + 15 * y, text, 60 + 100 * x)
+    for y, row in enumerate(ROWS)
+    for x, text in enumerate(row)
+]
+RULES = [f"{55 + 100 * x} {123 - 21 * y} 100 21 re S\n" for x in range(3) for y in range(3)]
+OTSL = "".join("".join(f"<fcel>{text}" for text in row) + "<nl>" for row in ROWS)
+SAID_TABLE = doctags(f"<otsl><loc_50><loc_20><loc_350><loc_100>{OTSL}</otsl>")
+
+
+def lines(top, texts, **options):
+    return [write(top + 10 * n, text, **options) for n, text in enumerate(texts)]
+
+
+def by_words(reader, *contents):
+    (page,) = reader.read(page_of(*contents)).pages
+    assert (page.read_by, page.prompt_tokens, page.doubts) == ("words", 0, [])
+    return page
+
+
+def test_headings_lists_code_and_a_ruled_table_need_no_model(reader):
+    page = by_words(
+        reader,
+        write(60, "Harbour dues", font="B", size=18),
+        *lines(100, ["The dues are paid at the office on the north quay, on any", "working day."]),
+        write(140, "• Bring the papers"),
+        write(152, "• and a pen", left=75),
+        *lines(200, ["def dues(ship):", "    return ship.tons * 2"], font="C"),
+        *CELLS,
+        *RULES,
+    )
+    assert page.markdown.split("\n\n") == [
+        "## Harbour dues",
+        "The dues are paid at the office on the north quay, on any working day.",
+        "- Bring the papers\n  - and a pen",
+        "```\ndef dues(ship):\n    return ship.tons * 2\n```",
+        TABLE,
+    ]
+    assert all(e.text.split()[0] in page.text[e.start : e.end] for e in page.elements)
+
+
+def test_columns_are_read_in_turn_whatever_order_they_were_drawn_in(reader):
+    def column(name, left):
+        said = [f"The {name} berths are let by the", "week to boats that carry their", "own lines."]
+        return [*lines(100, said, left=left), *lines(150, said, left=left)]
+
+    page = by_words(reader, *column("east", 280), write(60, TEXTS[0]), *column("west", 50))
+    assert [e.text.split()[1] for e in page.elements] == ["total", "west", "west", "east", "east"]
+
+
+def test_a_drop_capital_joins_its_word(reader):
+    said = lines(
+        100, ["arbour dues were first paid in the reign of", "a king whom nobody names."], left=80
+    )
+    assert by_words(reader, write(98, "H", size=32), *said).markdown.startswith("Harbour dues")
+
+
+@pytest.mark.parametrize(
+    ("contents", "junk", "reason"),
+    [
+        (CELLS, "aaa", "not ruled"),
+        ([write(400, "Berths 12 and 34 are free.", font="J")], "081", "glyphs are not"),
+        ([write(400, "The same word is here.", font="J")], "rrn", "glyphs are not"),
+        (
+            [write(400, "It fell to"), write(400, "7 degrees.", 112), "103 132 7 1 re f"],
+            "aaa",
+            "drawn",
+        ),
+        ([write(400, "S P A C E D out")], "aaa", "spaced"),
+        (lines(400, ["They went and bought a good second-", "hand boat there."]), "aaa", "hyphen"),
+    ],
+)
+def test_what_words_cannot_settle_is_a_doubt_when_fast_and_else_is_asked(
+    reader, contents, junk, reason
+):
+    data = page_of(*WRITTEN, *contents, junk=junk)
+    (page,) = reader.read(data, effort="fast").pages
+    (doubt,) = page.doubts
+    assert doubt.kind == "unchecked" and reason in doubt.message and doubt.box[1] > 0.75
+    assert doubt.start < doubt.end and TEXTS[2] not in page.text[doubt.start : doubt.end]
+    assert tiny.scripted(reader, doctags()).read(data, batch_size=1).pages[0].prompt_tokens
+
+
+def test_the_model_sees_only_the_crop_and_its_table_takes_its_place(reader, monkeypatch):
+    shown, messages = [], view.ReadRequest.messages
+    monkeypatch.setattr(
+        view.ReadRequest, "messages", lambda r, p: shown.append(p) or messages(r, p)
+    )
+    model = tiny.scripted(reader, SAID_TABLE)
+    (page,) = model.read(page_of(*WRITTEN, *CELLS), batch_size=1).pages
+    assert (page.markdown, page.read_by, page.doubts) == ("\n\n".join([*TEXTS, TABLE]), "crops", [])
+    assert shown[-1].height < shown[-1].width and 0.78 < page.elements[-1].box.top < 0.81
+
+
+def test_a_model_that_is_lost_cannot_condemn_a_font_that_was_confirmed(reader):
+    lost = doctags(*(tagged(top, text[::-1]) for top, text in LINES))
+    data = page_of(*WRITTEN, write(400, "Berths 12 and 34 are free.", font="J"), junk="081")
+    markdown = tiny.scripted(reader, lost).read(data, batch_size=1).markdown
+    assert all(text in markdown for text in TEXTS)
+
+
+def test_a_prompt_means_full_and_fast_refuses_what_needs_a_model(reader):
+    model, data = tiny.scripted(reader, doctags(tagged(*LINES[0]))), page_of(WRITTEN[0])
+    for options in ({"prompt": "Read it."}, {"effort": "full"}):
+        assert model.read(data, batch_size=1, **options).pages[0].read_by == "model"
+    with pytest.raises(ValueError, match="can't honour prompt"):
+        model.read(data, effort="fast", prompt="Read it.")
+    with pytest.warns(UserWarning, match="max_tokens can't matter"):
+        model.read(data, effort="fast", max_tokens=9)
+
+
+def several(path, count, *contents):
+    with pikepdf.new() as pdf:
+        for _ in range(count):
+            pdf.pages.extend(pikepdf.open(io.BytesIO(page_of(*contents))).pages)
+        pdf.save(path)
+    return path
+
+
+def test_the_crops_of_several_pages_share_a_batch(reader, tmp_path, monkeypatch):
+    widths, feed = [], Batch.feed
+    monkeypatch.setattr(Batch, "feed", lambda b, *a: widths.append(len(b.rows)) or feed(b, *a))
+    reader.read(several(tmp_path / "a.pdf", 3, *WRITTEN, *CELLS), max_tokens=5, draft="off")
+    assert max(widths) == 3
+
+
+def test_fast_loads_no_model_and_opens_a_pdf_once_for_its_pages(tmp_path, monkeypatch, capsys):
+    opened, plain = [], documents.Pdf.__init__
+    monkeypatch.setattr(documents.Pdf, "__init__", lambda *a: opened.append(1) or plain(*a))
+    monkeypatch.setattr("mlx_rep.models.loading.load_pair", None)
+    flags = [several(tmp_path / "a.pdf", 4, *WRITTEN), "--output", tmp_path / "r.jsonl"]
+    assert main(["read", "--effort", "fast", *map(str, flags)]) == 0
+    assert capsys.readouterr().out.count(TEXTS[1]) == 4 and len(opened) == 2  # Once to count them.
+    stored = json.loads((tmp_path / "r.jsonl").read_text().splitlines()[0])
+    assert (stored["read_by"], stored["run"]["effort"]) == ("words", "fast")
+    assert mlx_rep.Element(**stored["elements"][0]).origin == "text-layer"
