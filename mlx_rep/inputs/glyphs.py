@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -79,8 +80,11 @@ class Placer:
         return point.real, point.imag
 
     def box(self, left: float, bottom: float, right: float, top: float) -> Box:
-        xs, ys = zip(self.point(left, bottom), self.point(right, top))
-        return Box(min(xs), min(ys), max(xs), max(ys))
+        one = self._origin + left * self._along_x + bottom * self._along_y
+        two = self._origin + right * self._along_x + top * self._along_y
+        across = (one.real, two.real) if one.real < two.real else (two.real, one.real)
+        down = (one.imag, two.imag) if one.imag < two.imag else (two.imag, one.imag)
+        return Box(across[0], down[0], across[1], down[1])
 
 
 def address_of(handle: Any) -> int:
@@ -114,48 +118,61 @@ def _read(page: Any, placer: Placer) -> list[Glyph]:
         return list(_with_halves_joined(_each_glyph(text_page, placer, tagged_levels(page))))
 
 
+class _Run(NamedTuple):
+    """What all the glyphs of one text object have in common."""
+
+    font: Font
+    styles: frozenset[str]
+    size: float
+    turns: int
+
+
 def _each_glyph(text_page: Any, placer: Placer, levels: dict[int, int]) -> Iterator[Glyph]:
     follows_a_space = True
-    owners: dict[int, tuple[Font, frozenset[str], int]] = {}
-    matrix = raw.FS_MATRIX()
+    runs: dict[int, tuple[_Run, int]] = {}
+    handle = text_page.raw
     x = ctypes.c_double()
     y = ctypes.c_double()
     for index in range(text_page.count_chars()):
-        breaks_a_word = raw.FPDFText_IsHyphen(text_page, index) == 1
-        code = (
-            "-" if breaks_a_word else chr(min(raw.FPDFText_GetUnicode(text_page, index), 0x10FFFF))
-        )
-        owner = raw.FPDFText_GetTextObject(text_page, index)
-        if code.isspace() or not owner:
+        breaks_a_word = raw.FPDFText_IsHyphen(handle, index) == 1
+        code = "-" if breaks_a_word else chr(min(raw.FPDFText_GetUnicode(handle, index), 0x10FFFF))
+        if code.isspace() or not (owner := raw.FPDFText_GetTextObject(handle, index)):
             follows_a_space = True
             continue
-        raw.FPDFText_GetMatrix(text_page, index, matrix)
-        address = address_of(owner)
-        if address not in owners:
-            font = _font(raw.FPDFTextObj_GetFont(owner))
+        address = ctypes.addressof(owner.contents)
+        if address not in runs:
             level = levels.get(raw.FPDFPageObj_GetMarkedContentID(owner), 0)
-            owners[address] = font, _styles(owner, font, matrix), level
-        font, styles, level = owners[address]
-        raw.FPDFText_GetCharOrigin(text_page, index, x, y)
+            runs[address] = _run(handle, index, owner, placer), level
+        run, level = runs[address]
+        raw.FPDFText_GetCharOrigin(handle, index, x, y)
         origin = placer.point(x.value, y.value)
-        ahead = placer.point(x.value + matrix.a, y.value + matrix.b)
-        quarters = math.atan2(ahead[1] - origin[1], ahead[0] - origin[0]) / (math.pi / 2)
-        turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else SLANTED
         yield Glyph(
-            text=_name(code, font, raw.FPDFText_HasUnicodeMapError(text_page, index) == 1),
+            text=_name(code, run.font, raw.FPDFText_HasUnicodeMapError(handle, index) == 1),
             ink=placer.box(*text_page.get_charbox(index)),
             box=placer.box(*text_page.get_charbox(index, loose=True)),
-            baseline=Box(*origin, *origin).turned(turns).top,
-            size=abs(raw.FPDFText_GetFontSize(text_page, index)) * math.hypot(matrix.c, matrix.d),
-            turns=turns,
+            baseline=Box(*origin, *origin).turned(run.turns).top if run.turns else origin[1],
+            size=run.size,
+            turns=run.turns,
             owner=address,
-            font=font,
+            font=run.font,
             follows_a_space=follows_a_space,
             breaks_a_word=breaks_a_word,
-            styles=styles,
+            styles=run.styles,
             tag_level=level,
         )
         follows_a_space = False
+
+
+def _run(text_page: Any, index: int, owner: Any, placer: Placer) -> _Run:
+    matrix = raw.FS_MATRIX()
+    raw.FPDFText_GetMatrix(text_page, index, matrix)
+    font = _font(raw.FPDFTextObj_GetFont(owner))
+    origin = placer.point(0, 0)
+    ahead = placer.point(matrix.a, matrix.b)
+    quarters = math.atan2(ahead[1] - origin[1], ahead[0] - origin[0]) / (math.pi / 2)
+    turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else SLANTED
+    size = abs(raw.FPDFText_GetFontSize(text_page, index)) * math.hypot(matrix.c, matrix.d)
+    return _Run(font, _styles(owner, font, matrix), size, turns)
 
 
 def _font(handle: Any) -> Font:
@@ -179,6 +196,7 @@ def _styles(text: Any, font: Font, matrix: Any) -> frozenset[str]:
     return frozenset(style for style, holds in styles.items() if holds)
 
 
+@lru_cache(2**12)
 def _name(code: str, font: Font, is_bare: bool) -> str:
     """What a glyph stands for. A bare code is one that its font has no character for."""
     if code in _PLAIN_FORMS:

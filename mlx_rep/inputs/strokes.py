@@ -42,7 +42,9 @@ def struck_glyphs(glyphs: Sequence[Glyph], bare: np.ndarray, longer_side: float)
 def _thin_lines(grey: np.ndarray) -> Iterator[tuple[int, int, float]]:
     """The left, right and height of each level line that is darker than both its sides."""
     thin = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((_THICKEST, 1), np.uint8))
-    marks = cv2.connectedComponentsWithStats((thin > _CONTRAST).astype(np.uint8))[2][1:]
+    is_dark = (thin > _CONTRAST).astype(np.uint8)
+    x, y, width, height = cv2.boundingRect(is_dark)  # Most pages have few such lines, or none.
+    marks = cv2.connectedComponentsWithStats(is_dark[y : y + height + 1, x : x + width + 1])[2][1:]
     for left, top, across, down, area in marks.tolist():
         if across >= max(3 * down, _THICKEST) and down < _THICKEST and area > 0.7 * across * down:
-            yield left, left + across, top + down / 2
+            yield x + left, x + left + across, y + top + down / 2

@@ -68,11 +68,12 @@ def look_at(page: Any, glyphs: Sequence[Glyph], shown_by: Any = None) -> Sight:
 
 def _share_seen(shape: np.ndarray, change: np.ndarray) -> float:
     """From how strongly a glyph covers each pixel of its box, and how it changes each."""
-    if not shape.any():
+    fullest = int(shape.max(initial=0))
+    if not fullest:
         return 0.0
-    cover = shape / shape.max()
-    own = cover >= 0.5
-    seen = float((change[own] > _CONTRAST * cover[own]).mean())
+    own = shape >= (fullest + 1) // 2
+    is_seen = own & (change > shape * np.float32(_CONTRAST / fullest))
+    seen = np.count_nonzero(is_seen) / np.count_nonzero(own)
     # What a clipping path cuts off is missing from the shape too.
     _, _, width, height = cv2.boundingRect(shape)
     whole_height, whole_width = shape.shape

@@ -36,8 +36,7 @@ class FastReader:
             return blank(given)
         if source.is_a_scan:
             return _by_ocr(given, with_ocr_words(source))
-        source = source.turned(source.turns_by_words() or 0)
-        return by_words(given, Plan.of(source, self._spot_check), doctags.DIALECT)
+        return by_words(given, Plan.of(source.upright(), self._spot_check), doctags.DIALECT)
 
 
 def source_of(given: Page, layer_mode: str) -> PageSource:

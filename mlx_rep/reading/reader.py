@@ -88,7 +88,7 @@ class Reader:
             return (yield from self._by_model(given, with_ocr_words(source)))
         if not self._spot_check or source.is_a_scan:
             return (yield from self._by_model(given, source))
-        plan = Plan.of(source.turned(source.turns_by_words() or 0), self._spot_check)
+        plan = Plan.of(source.upright(), self._spot_check)
         if not plan.needs:
             return by_words(given, plan, self._decoder.dialect)
         return (yield from self._by_model(given, plan.source, plan))
@@ -98,23 +98,24 @@ class Reader:
         sheet = plan.sheet() if plan else None
         shown = sheet.source if sheet else source
         side = sheet.side if sheet else plan.least_side() if plan else None
-        is_upright = bool(plan) or source.is_scanned
-        draft = text_of(shown.words) if sheet or source.is_scanned else given.text_layer
+        is_upright = bool(plan) or shown.is_scanned
+        draft = text_of(shown.words) if sheet or shown.is_scanned else given.text_layer
         decoded = yield from self._decoder.decode(shown, draft, side, is_upright)
         parsed = _parsed(decoded)
         page = replace(parsed, proven=plan.proven) if plan else parsed
         looks = SecondLooks(decoded.request, decoded.source, decoded.answer)
         if self._checks:
             page = yield from self._repaired(page, decoded, looks)
-        page, source = (sheet.on_the_page(page), source) if sheet else (page, decoded.source)
-        if source.is_scanned and is_foreign(" ".join(element.text for element in page.elements)):
-            source = replace(source, words=(), is_scanned=False)
+        shown = decoded.source
+        if shown.is_scanned and is_foreign(" ".join(element.text for element in page.elements)):
+            shown = replace(shown, words=(), is_scanned=False)
         if self._second:
-            page = yield from self._with_second_model(self._second, page, source, decoded)
-        close_looks = CloseLooks(decoded.request, source)
-        if source.is_scanned:
-            merger = ScanMerger(page, source, given.text_layer)
+            page = yield from self._with_second_model(self._second, page, shown, decoded)
+        close_looks = CloseLooks(decoded.request, shown)
+        if shown.is_scanned:
+            merger = ScanMerger(page, shown, "" if sheet else given.text_layer)
             page = merger.merged((yield from close_looks.weigh(merger.questions)))
+        page, source = (sheet.on_the_page(page), source) if sheet else (page, shown)
         page = self._merged(page, source)
         doubts = audit(page, source, decoded.result.doubts, self._checks)
         page = with_evidence(page, source, given)

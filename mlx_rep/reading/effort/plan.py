@@ -39,7 +39,10 @@ class Plan(NamedTuple):
             return None
         tiles_across = self._tiles_along(self.source.picture.width)
         sheet = Sheet(self.source, [need.box for need in self.needs], tiles_across)
-        return sheet if len(sheet.words) <= _MOST_OF_THE_PAGE * len(self.source.words) else None
+        if len(sheet.words) > _MOST_OF_THE_PAGE * len(self.source.words):
+            return None
+        sheet.hear_ocr()
+        return sheet
 
     def least_side(self) -> int:
         """The pixels along the whole page's longer side at which its type can still be read."""

@@ -13,6 +13,7 @@ from rapidfuzz import fuzz
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.page import PageReading
 from mlx_rep.reading.source import SLACK, WHOLE_PAGE, PageSource
+from mlx_rep.reading.source.scans import with_ocr_words
 from mlx_rep.reading.text import comparable
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Element
 
@@ -47,6 +48,12 @@ class Sheet:
         }
         self.source = PageSource(self._picture(page), words)
 
+    def hear_ocr(self) -> None:
+        """Treat it as a scan if it has only pictures, whose writing then has two witnesses."""
+        if not self.words:
+            scan = with_ocr_words(self.source)
+            self.source = self.source if scan.turns or scan.tilt else scan
+
     def shows(self, box: Box) -> bool:
         return any(crop.holds(box) for crop in self.crops)
 
@@ -77,7 +84,8 @@ class Sheet:
         box = box._replace(top=top, bottom=bottom)
         nearest = min(self.crops, key=box.gap_to)
         # The sheet has nothing else, so a box that misses every crop is only sloppy.
-        return replace(element, kind=kind, box=box if box.gap_to(nearest) < 0 else nearest)
+        box = box if box.gap_to(nearest) < 0 else nearest
+        return replace(element, kind=kind, words=(), box=box)
 
     def _snapped(self, element: Element, others: Sequence[Element]) -> Element:
         """A table or a formula that is a crop's only one gets that box, which is exacter."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -94,15 +95,19 @@ class SpotCheck:
 def _shapes(word: Word, source: PageSource) -> list[_Shape | None]:
     """For each character, its glyph, if the engine could tell it from others."""
     inks = word.inks if len(word.inks) == len(word.text) else [word.box] * len(word.text)
-    scale = 100 / (word.box.height or 1)
+    down = 100 / (word.box.height or 1)
+    across = down * source.aspect
     return [
-        None
-        if _UNCHECKED.match(name) or name not in ocr.alphabet()
-        else _Shape(
-            font.name, name, round(ink.width * source.aspect * scale), round(ink.height * scale)
-        )
+        _Shape(font.name, name, round(ink.width * across), round(ink.height * down))
+        if _can_be_checked(name)
+        else None
         for name, font, ink in zip(word.text, word.fonts, inks)
     ]
+
+
+@cache
+def _can_be_checked(character: str) -> bool:
+    return character in ocr.alphabet() and not _UNCHECKED.match(character)
 
 
 def _with_neighbours(word: Word, line: Line) -> Sequence[Word]:

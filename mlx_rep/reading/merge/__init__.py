@@ -121,7 +121,7 @@ def _merged(claim: Claim, rewriter: Rewriter) -> Element | None:
     """The element with its verdict, or None if nothing on the page bears it out."""
     element = claim.element
     words = claim.words
-    if element.kind in ("formula", "picture"):
+    if element.kind in ("formula", "picture") or element.origin == "ocr":
         return element
     if not words:
         if _may_be_drawn(element, rewriter):

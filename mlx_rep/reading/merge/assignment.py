@@ -50,7 +50,9 @@ class _Match(NamedTuple):
 
 def assign_words(elements: Sequence[Element], source: PageSource) -> list[Claim]:
     """Return a claim for each element, with its words in reading order."""
-    claims = [Claim(element) for element in elements]
+    every_claim = [Claim(element) for element in elements]
+    # What an OCR engine has confirmed is writing in a picture, whatever the text around it says.
+    claims = [claim for claim in every_claim if claim.element.origin != "ocr"]
     tables = [claim for claim in claims if claim.element.kind == "table"]
     texts = [c for c in claims if c.element.kind not in ("table", "picture", "formula")]
     assignment = _Assignment(source, texts)
@@ -70,7 +72,7 @@ def assign_words(elements: Sequence[Element], source: PageSource) -> list[Claim]
         )
     for claim in claims:
         claim.words = _ordered(claim, source)
-    return claims
+    return every_claim
 
 
 class _Assignment:

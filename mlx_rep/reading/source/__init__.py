@@ -132,8 +132,16 @@ class PageSource:
 
     def turns_by_words(self) -> int | None:
         """The quarter turns that bring its words upright, if they are most of its writing."""
-        straight = (word for word in self.words if word.turns != SLANTED)
-        counts = Counter((w.turns - w.is_vertical) % 4 for w in straight for _ in w.text)
-        if not counts or 2 * self.other_ink.letters_in(WHOLE_PAGE) > counts.total():
+        letters = self._letters_by_turns()
+        if not letters or 2 * self.other_ink.letters_in(WHOLE_PAGE) > letters.total():
             return None
-        return counts.most_common(1)[0][0]
+        return letters.most_common(1)[0][0]
+
+    def upright(self) -> PageSource:
+        """The page turned so that most of its words are."""
+        letters = self._letters_by_turns()
+        return self.turned(max(letters, key=letters.__getitem__, default=0))
+
+    def _letters_by_turns(self) -> Counter[int]:
+        straight = (word for word in self.words if word.turns != SLANTED)
+        return Counter((w.turns - w.is_vertical) % 4 for w in straight for _ in w.text)

@@ -11,7 +11,7 @@ from statistics import median, pstdev
 import regex
 
 from mlx_rep.inputs.glyphs import NO_NAME, Font
-from mlx_rep.inputs.text_layer import Word
+from mlx_rep.inputs.text_layer import UNSPACED, Word
 from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.lines import Line, around, gap_between, lines_of, typical
 from mlx_rep.reading.text import BULLETS, has_a_marker
@@ -30,6 +30,7 @@ _LABEL = regex.compile(
 )
 _LETTERED = regex.compile(r"\(?(?:[a-z]|[ivx]+|\d{1,2})\)|[a-z]\.|\[\d+\]")
 _CAPITAL = regex.compile(r"\p{P}?\p{Lu}")
+_TWO_LETTERS = regex.compile(rf"\p{{L}}{{2}}|[{UNSPACED}] ?[{UNSPACED}]")
 _NUMBERED = regex.compile(r"\d+(?:\.\d+)+\.? \p{Lu}")
 _CAPTION_OR_NOTE = regex.compile(
     r"(?i)\W*(?:(?:table|figure|fig\.) ?\d|(?:note|warning|caution):\s)"
@@ -73,7 +74,7 @@ class Block:
         if (
             not is_short
             or text[-1] in ".,;"
-            or sum(map(str.isalpha, text)) < 2
+            or not _TWO_LETTERS.search(text)
             or _CAPTION_OR_NOTE.match(text)
         ):
             return False

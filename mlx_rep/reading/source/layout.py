@@ -20,7 +20,7 @@ from mlx_rep.reading.source.wordlist import compounds_in, is_a_word
 from mlx_rep.reading.text import with_own_marker
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Cell, Element
 
-_PAGE_NUMBER = re.compile(r"(?:\w{1,2}-)?\d{1,4}|[ivxl]+")
+_PAGE_NUMBER = re.compile(r"(?:\w{1,2}-)?\d{1,4}|[ivxl]+|[A-Z]")
 _INDENT = 0.012  # Of the page's width.
 
 
@@ -141,8 +141,9 @@ def _as_contents(rows: list[list[Word]]) -> list[PlacedCell]:
     entries = [entry for entry in entries if entry]
     pages = [list(map(int, re.findall(r"\d+", entry[-1].text))) for entry in entries]
     has_titles = all(entry[-2].text.strip("0123456789.,%") for entry in entries if len(entry) > 1)
-    is_rising = sum(after < before for before, after in pairwise(pages)) <= len(pages) // 15
-    if len(entries) < max(5, 0.8 * len(rows)) or not (is_rising and has_titles):
+    numbered = list(filter(None, pages))
+    is_rising = sum(after < before for before, after in pairwise(numbered)) <= len(pages) // 10
+    if len(numbered) < max(5, 0.8 * len(rows)) or not (is_rising and has_titles):
         return []
     return [
         PlacedCell(Cell(text_of(own), row, column), own)

@@ -64,7 +64,7 @@ def _distinct(sides: Iterable[float]) -> list[float]:
 def _holds_several(words: list[Word], source: PageSource) -> bool:
     """Whether a ruled cell has figures one under another, or several rows of texts side by side."""
     rows = rows_of_words(words)
-    figures = sum(not any(c.isalpha() for word in row for c in word.text) for row in rows)
+    figures = sum(map(_is_a_figure, rows))
     texts = [[word for word in row if any(map(str.isalnum, word.text))] for row in rows]
     parted = sum(len(lines_of(row, source.aspect)) > 1 for row in texts)
     return figures > 1 or parted > len(rows) / 2
@@ -74,9 +74,12 @@ def unruled_tables(words: Sequence[Word], source: PageSource) -> Iterator[list[W
     """The words of each run of rows that have several short cells, outside the page's prose."""
     prose: list[Box] = []
     lines: list[Line] = []
-    for block in Blocker(lines_with_labels(words, source.aspect), source).blocks():
+    every_line = lines_with_labels(words, source.aspect)
+    figures = [line.box for line in every_line if _is_a_figure(line.words)]
+    for block in Blocker(every_line, source).blocks():
         count = len(block.lines)
         is_long = count > 1 and (block.is_code or len(block.words) > (_LONGEST_CELL + 1) * count)
+        is_long = is_long and not all(_has_one_after(line.box, figures) for line in block.lines)
         if is_long or block.words[0].size > _A_HEADING * source.body.size:
             prose.append(around(block.words))
         else:
@@ -89,6 +92,14 @@ def unruled_tables(words: Sequence[Word], source: PageSource) -> Iterator[list[W
         is_enough = len(several) >= _FEWEST_ROWS or sum(len(row) > 2 for row in several) > 1
         if is_enough and median(lengths) <= _LONGEST_CELL:
             yield [word for row in run for line in row for word in line.words]
+
+
+def _is_a_figure(words: Sequence[Word]) -> bool:
+    return not any(character.isalpha() for word in words for character in word.text)
+
+
+def _has_one_after(line: Box, figures: list[Box]) -> bool:
+    return any(box.left > line.right and box.shares_a_row(line) for box in figures)
 
 
 def _is_wrapped(rows: list[list[Line]]) -> bool:

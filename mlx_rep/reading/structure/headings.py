@@ -134,7 +134,7 @@ def _believed(numbers: list[Number | None], elements: Sequence[Element]) -> list
     """Without the plain numbers in smaller type than others, which count steps or examples."""
     plain = [e for e, number in zip(elements, numbers) if number and len(number.parts) == 1]
     largest = max(plain, key=lambda element: element.type_size, default=None)
-    if sum(map(bool, numbers)) < 2:
+    if len({number.parts for number in numbers if number}) < 2:
         return [None] * len(numbers)
     return [
         None
@@ -147,14 +147,17 @@ def _believed(numbers: list[Number | None], elements: Sequence[Element]) -> list
 def _kept_under_their_numbers(
     ranks: list[float], numbers: Sequence[Number | None], elements: Sequence[Element]
 ) -> list[float]:
-    """A heading with no number between 2.1 and 2.2 lies under 2.1, whatever its type."""
+    """A heading with no number between 2.1 and 2.2 lies under 2.1, whatever its type.
+
+    One between 1.4 and 2 is at most their chapters' equal.
+    """
     kept = list(ranks)
     numbered = [(index, number.parts) for index, number in enumerate(numbers) if number]
     for (first, before), (last, after) in pairwise(numbered):
-        if len(after) > 1 and before[:1] == after[:1]:
-            for index in range(first + 1, last):
-                if not (elements[index].bookmark_level or elements[index].tag_level):
-                    kept[index] = max(
-                        ranks[index], ranks[last] + (len(before) >= len(after)) * 1e-9
-                    )
+        is_within = len(after) > 1 and before[:1] == after[:1]
+        is_between = len(before) > 1 and after == (before[0] + 1,)
+        highest = ranks[last] + (is_within and len(before) >= len(after)) * 1e-9
+        for index in range(first + 1, last) if is_within or is_between else ():
+            if not (elements[index].bookmark_level or elements[index].tag_level):
+                kept[index] = max(ranks[index], highest)
     return kept
