@@ -72,8 +72,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture")
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct")
+    parser.add_argument("--side", type=int, default=1024, help="pixels that pictures are scaled to")
     args = parser.parse_args()
     vlm = mlx_rep.load(args.model)
+    vlm.processor.image_processor.size["longest_edge"] = args.side
     vlm.generate("Hi", max_tokens=2)
     turns = [f"Turn {number}" for number in range(2, len(QUESTIONS) + 1)]
     header("Seconds to the first token", ["", "First question", "Second", *turns])

@@ -114,7 +114,7 @@ def _picture_as_a_pdf(page: Page, file: bytes) -> bytes:
 
 
 def _words(result: Result, scan: PageSource) -> Iterator[PlacedWord]:
-    """Each word with a space after it, if it has one. Those that the page shows as text are left."""
+    """Each word with a space after it, if it has one. Those that the page has as text are left."""
     turns = result.rotation // 90
     upright = scan.turned(turns)
     for element in result.elements or ():

@@ -10,6 +10,7 @@ from mlx_rep.result.elements import Box, Element
 
 _LEVEL = 0.004  # Tops that differ by less than this share of the page are level.
 _MARGIN = 0.085  # Of the page's height, at the top and at the bottom.
+_A_VALUE = 2  # Words, at most.
 _A_HEADER = 16  # Words, at most.
 
 
@@ -17,9 +18,13 @@ def index_for(box: Box, elements: Sequence[Element]) -> int:
     """Return the index after the nearest element above a box in its column, or before one below."""
     boxed = [(element.box, index) for index, element in enumerate(elements) if element.box]
     body = [(b, index) for b, index in boxed if elements[index].kind != "page_footer"]
-    beside = [(b.left, n) for b, n in body if abs(b.top - box.top) < _LEVEL and b.right <= box.left]
+    beside = [(b.left, n) for b, n in body if _is_level(b, box) and b.right <= box.left]
     if beside and max(elements[max(beside)[1]].text.count(" "), box.width * 50) < _A_HEADER:
         return max(beside)[1] + 1  # A value comes after its label.
+    level = [(b.left, n) for b, n in body if b.shares_a_row(box) and b.height < 2 * box.height]
+    after = [(left, n) for left, n in level if left >= box.right]
+    if after and len(after) == len(level) and elements[min(after)[1]].text.count(" ") < _A_VALUE:
+        return min(after)[1]
     column = [(b, index) for b, index in boxed if b.shares_a_column(box)] or boxed
     in_the_body = {index for _, index in body}
     above = [(b.top, n) for b, n in column if n in in_the_body and b.top <= box.top + _LEVEL]
@@ -27,6 +32,10 @@ def index_for(box: Box, elements: Sequence[Element]) -> int:
         return _past_those_on_its_left(box, max(above)[1], elements)
     below = [(b.top, index) for b, index in column if b.top > box.top]
     return min(below)[1] if below else len(elements)
+
+
+def _is_level(one: Box, other: Box) -> bool:
+    return abs(one.top - other.top) < max(_LEVEL, min(one.height, other.height, _MARGIN / 2) / 3)
 
 
 def _past_those_on_its_left(box: Box, above: int, elements: Sequence[Element]) -> int:

@@ -134,7 +134,9 @@ def _believed(numbers: list[Number | None], elements: Sequence[Element]) -> list
     """Without the plain numbers in smaller type than others, which count steps or examples."""
     plain = [e for e, number in zip(elements, numbers) if number and len(number.parts) == 1]
     largest = max(plain, key=lambda element: element.type_size, default=None)
-    if len({number.parts for number in numbers if number}) < 2:
+    ways = [number.depth[0] for number in numbers if number]
+    is_a_scheme = len(set(ways)) < len(ways) or 2 * len(ways) >= max(len(numbers), 4)
+    if not is_a_scheme:
         return [None] * len(numbers)
     return [
         None
@@ -155,7 +157,7 @@ def _kept_under_their_numbers(
     numbered = [(index, number.parts) for index, number in enumerate(numbers) if number]
     for (first, before), (last, after) in pairwise(numbered):
         is_within = len(after) > 1 and before[:1] == after[:1]
-        is_between = len(before) > 1 and after == (before[0] + 1,)
+        is_between = len(before) > 1 and len(after) == 1 and before[0] != after[0]
         highest = ranks[last] + (is_within and len(before) >= len(after)) * 1e-9
         for index in range(first + 1, last) if is_within or is_between else ():
             if not (elements[index].bookmark_level or elements[index].tag_level):
