@@ -1,5 +1,6 @@
 """What must not grow with a run's length: `read` on long PDFs, and `review` and `export`."""
 
+import io
 import json
 import subprocess
 import sys
@@ -7,8 +8,13 @@ import tempfile
 import time
 from pathlib import Path
 
+import pikepdf
+
 from benchmarks.timing import header, machine, row
 from tests import tiny
+from tests.reading.pdfs import LINES, page_of, write
+
+PAGE = page_of(*(write(*line) for line in LINES))
 
 # A child's peak starts at its parent's size, so a small process stands between us and the run.
 PEAK = """import resource, subprocess, sys
@@ -36,6 +42,14 @@ def main(folder: Path) -> None:
         first.save(pdf := folder / f"{pages}.pdf", save_all=True, append_images=rest)
         flags = "--model", model, "--max-tokens", 2, "--dpi", 400, "--output", results
         row("read", f"{pages:,}", *measure("read", pdf, *flags))
+
+    for pages in (200, 2000):
+        with pikepdf.new() as long, pikepdf.open(io.BytesIO(PAGE)) as one:
+            for _ in range(pages):
+                long.pages.extend(one.pages)
+            long.save(pdf := folder / f"{pages}.pdf")
+        flags = "--effort", "fast", "--to", folder / "read"
+        row("read --effort fast", f"{pages:,}", *measure("read", pdf, *flags))
 
     line = json.loads(results.read_text().splitlines()[0])
     for pages in (10_000, 100_000):

@@ -30,6 +30,7 @@ _KINDS = {
     Event.DISPUTED: "text-layer",
     Event.UNNAMED_GLYPHS: "text-layer",
     Event.UNPROVEN_LAYER: "text-layer",
+    Event.SUSPECT_FONT: "text-layer",
     Event.NOT_ASKED: "unchecked",
     Event.UNCONFIRMED: "unchecked",
 }
@@ -40,6 +41,7 @@ _MESSAGES = {
     Event.DROPPED_INVENTION: "{read} was dropped: the page has no such words here",
     Event.DISPUTED: "the reading has {read} where the text layer has {printed}",
     Event.UNNAMED_GLYPHS: "the text layer can't name each glyph of {printed}",
+    Event.SUSPECT_FONT: "the model skipped {printed}, whose font may have wrong characters",
     Event.UNCONFIRMED: "the OCR engine could not confirm {read}",
     Event.NOT_ASKED: "no model was asked, and only one could settle {what}",
     Event.UNPROVEN_LAYER: "the model read none of the text layer's words, so they may be wrong",

@@ -30,6 +30,7 @@ class Event(Enum):
     DISPUTED = auto()
     UNNAMED_GLYPHS = auto()
     UNPROVEN_LAYER = auto()
+    SUSPECT_FONT = auto()
     NOT_ASKED = auto()
     MISREAD = auto()
     UNCONFIRMED = auto()

@@ -157,7 +157,7 @@ def test_a_prediction_serves_every_page_and_changes_no_text(cli, scans, tmp_path
 
 def test_samples_replace_no_other_file(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert cli("samples")[:2] == cli("samples")[:2] == (0, "contents.pdf\nsign.png\n")
+    assert cli("samples")[:2] == cli("samples")[:2] == (0, "contents.pdf\nreceipt.jpg\nsign.png\n")
     Path("sign.png").write_text("mine")
     assert cli("samples")[0] == 2 and Path("sign.png").read_text() == "mine"
 

@@ -211,7 +211,7 @@ def speakers(folder, vlm, reader):
 
 @pytest.fixture
 def command(speakers, monkeypatch, capsys):
-    """`mlx-rep read` with no flag but `--model`, on a model that gives these answers in turn."""
+    """`mlx-rep read` of whole pages, on a model that gives these answers in turn."""
 
     def run(name, path, *answers):
         model, asked, prepare = tiny.InTurn(speakers[name], *answers), [], Model.prepare
@@ -225,7 +225,8 @@ def command(speakers, monkeypatch, capsys):
         )
         views, make = [], view.View.__init__
         monkeypatch.setattr(view.View, "__init__", lambda v, *a: views.append(v) or make(v, *a))
-        assert main(["read", str(path), "--model", "scripted"]) == 0
+        flags = ["--effort", "full"] if path.suffix == ".pdf" else ["--text-layer", "off"]
+        assert main(["read", str(path), "--model", "scripted", *flags]) == 0
         out, err = capsys.readouterr()
         limit = views[-1].request.settings.max_tokens
         return SimpleNamespace(out=out, err=err, parts=asked[-1][0].parts, limit=limit)
@@ -269,7 +270,11 @@ def test_a_loop_is_ended(name, speakers):
     looping = [(100 + n * n % 7, SECOND) for n in range(22 if BY_NAME[name].has_boxes else 40)]
     model = tiny.scripted(speakers[name], answer(name, lines_as_blocks((50, FIRST), *looping)))
     document = model.read(
-        sheet((50, FIRST), (100, SECOND)), dialect=name, loop_horizon=0, effort="full", batch_size=1
+        sheet((50, FIRST), (100, SECOND)),
+        dialect=name,
+        loop_horizon=0,
+        text_layer="off",
+        batch_size=1,
     )
     assert FIRST in document.markdown and 1 <= document.markdown.count(SECOND) <= 3
     assert document.pages[0].doubts
@@ -278,7 +283,9 @@ def test_a_loop_is_ended(name, speakers):
 def test_olmocr_says_when_a_page_is_turned(vlm):
     turned = HEADER.replace("True", "False").replace(": 0", ": 180")
     model = tiny.InTurn(vlm, turned, HEADER + FIRST)
-    (page,) = model.vlm.read(sheet((100, FIRST)), dialect="olmocr", batch_size=1).pages
+    (page,) = model.vlm.read(
+        sheet((100, FIRST)), dialect="olmocr", text_layer="off", batch_size=1
+    ).pages
     assert (page.rotation, page.markdown) == (180, FIRST)
 
 

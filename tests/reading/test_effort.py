@@ -116,8 +116,9 @@ def test_the_model_sees_only_the_crop_and_its_table_takes_its_place(reader, monk
 def test_a_model_that_is_lost_cannot_condemn_a_font_that_was_confirmed(reader):
     lost = doctags(*(tagged(top, text[::-1]) for top, text in LINES))
     data = page_of(*WRITTEN, write(400, "Berths 12 and 34 are free.", font="J"), junk="081")
-    markdown = tiny.scripted(reader, lost).read(data, batch_size=1).markdown
-    assert all(text in markdown for text in TEXTS)
+    (page,) = tiny.scripted(reader, lost).read(data, batch_size=1).pages
+    assert all(text in page.markdown for text in TEXTS)
+    assert any("skipped 'Berths 23" in doubt.message for doubt in page.doubts)
 
 
 def test_a_prompt_means_full_and_fast_refuses_what_needs_a_model(reader):

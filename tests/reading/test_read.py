@@ -21,7 +21,8 @@ ALL = f"{FIRST}\n\n{SECOND}\n\n{THIRD}\n"
 
 
 def read(reader, page, *scripts, **options):
-    return tiny.scripted(reader, *scripts).read(page, batch_size=1, **options)
+    """With the page's ink as the only witness, as for a script that the OCR engine lacks."""
+    return tiny.scripted(reader, *scripts).read(page, text_layer="off", batch_size=1, **options)
 
 
 def kinds(document):
@@ -82,7 +83,7 @@ def test_a_table_with_ink_may_not_be_empty(reader):
     model = tiny.Scripted(reader, empty)
     head = empty[: empty.index("></otsl")]
     model.scripts.append(encode(head) + encode(filled[len(head) :]))
-    assert FIRST in model.vlm.read(sheet((100, FIRST)), batch_size=1).markdown
+    assert FIRST in model.vlm.read(sheet((100, FIRST)), text_layer="off", batch_size=1).markdown
 
 
 def test_a_sideways_page_is_turned_and_its_boxes_are_turned_back(reader):
@@ -120,7 +121,7 @@ def test_the_way_round_that_the_model_is_surest_of_is_taken(reader, turns):
     given = PROSE.rotate(90 * turns, expand=True)
     first, second = ways_up(PageSource(given)).likely
     assert (first + turns) % 4 == 0
-    assert model.vlm.read(given, batch_size=1).pages[0].rotation == 90 * second
+    assert model.vlm.read(given, text_layer="off", batch_size=1).pages[0].rotation == 90 * second
 
 
 def test_a_page_that_is_upside_down_is_turned(reader):

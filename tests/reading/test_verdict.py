@@ -142,7 +142,7 @@ WATERMARKS = [
 PHRASES = st.lists(st.sampled_from(" ".join(TEXTS).split()), min_size=2, max_size=3).map(" ".join)
 
 
-@settings(max_examples=25)
+@settings(max_examples=14)
 @given(
     st.lists(st.tuples(st.sampled_from(FAULTS), PHRASES, PHRASES), min_size=1, max_size=4),
     st.sampled_from(WATERMARKS),

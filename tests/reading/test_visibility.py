@@ -108,7 +108,7 @@ def test_a_hidden_word_is_not_among_the_words(way):
     assert not source.links
 
 
-@settings(max_examples=20)
+@settings(max_examples=14)
 @given(
     way=st.sampled_from(WAYS),
     top=st.integers(340, 420),

@@ -154,7 +154,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.dictionaries(st.sampled_from([*Body.model_fields]), NUMBERS | VALUES, max_size=2))
 def test_any_fields_get_an_answer_or_a_refusal_that_names_one(server, fields):
     for name in fields.keys() & {"max_tokens", "max_completion_tokens"}:

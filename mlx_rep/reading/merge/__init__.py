@@ -37,10 +37,15 @@ def merge(page: PageReading, source: PageSource) -> PageReading:
     rewriter = Rewriter(source, trust, loose)
     elements = [element for claim in claims if (element := _merged(claim, rewriter))]
     pictures = [e.box for e in elements if e.kind == "picture" and e.box]
-    new = _typed(lay_out(loose, source, pictures) if loose else [])
+    laid = lay_out(loose, source, pictures) if loose else []
+    new = _typed(laid)
     for element in new:
         event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else Event.CORRECTED
         rewriter.note(event, element, printed=element.text)
+    for element, words, *_ in laid if page.proven else ():
+        fonts = {font for word in words if word not in page.vouched for font in word.fonts}
+        if not all(map(trust.is_proven, fonts)) and letters_of(element.text):
+            rewriter.note(Event.SUSPECT_FONT, element, printed=element.text)
     if not trust.has_evidence and not all(page.proven.issuperset(word.fonts) for word in usable):
         rewriter.note(Event.UNPROVEN_LAYER, Element("text"))
     elements = arranged([*elements, *new]) if page.vouched else with_laid(elements, new)

@@ -141,6 +141,8 @@ class ScanMerger:
         if self._has_ink_for(element.text, element.box or WHOLE_PAGE):
             return True
         if len(letters) > 2 and not self._is_seen(letters):
+            if self._source.other_ink.letters_in(WHOLE_PAGE) > len(letters) / 2:
+                return True  # Its box may only be sloppy.
             self._notes.append(Note(Event.DROPPED_INVENTION, element, element.text))
         return False
 

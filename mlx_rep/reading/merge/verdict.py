@@ -155,7 +155,8 @@ def _with_printed_letters(difference: Difference) -> str:
     ours = [at for at, character in enumerate(read) if character.isalnum()]
     theirs = [at for at, c in enumerate(printed) if c.isalnum() or at in difference.unsound]
     letters = "".join(read[at] for at in ours), "".join(printed[at] for at in theirs)
-    if fuzz.ratio(*letters) < MISREAD and len(ours) != len(theirs) and " " in read + printed:
+    is_recoded = len(ours) == len(theirs) and bool(difference.unsound)
+    if fuzz.ratio(*letters) < MISREAD and not is_recoded and " " in read + printed:
         return read
     mended = list(read)
     for tag, place, other in Levenshtein.editops(*letters) if ours and theirs else ():

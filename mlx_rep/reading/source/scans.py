@@ -87,6 +87,8 @@ def _words(page: np.ndarray, corners: np.ndarray) -> Iterator[Word]:
     ink = _ink(strip)
     rows = np.flatnonzero(ink.mean(axis=1) > 0.02)
     top, bottom = (rows[0] / len(ink), (rows[-1] + 1) / len(ink)) if len(rows) else (0, 1)
+    density = ink.mean(axis=1)
+    baseline = (np.flatnonzero(density >= density.max() / 2)[-1] + 1) / len(ink)
     runs = list(_runs(letters))
     cuts = [0, *(_gap(ink, before[-1].place, after[0].place) for before, after in pairwise(runs))]
     width = ink.shape[1]
@@ -101,7 +103,7 @@ def _words(page: np.ndarray, corners: np.ndarray) -> Iterator[Word]:
             fonts=(Font(),) * len(text),
             styles=(frozenset(),) * len(text),
             inks=(box,),
-            size=(bottom - top) * len(ink),
+            size=max((baseline - top) * len(ink), 1),
             chance=min(letter.chance for letter in run),
         )
 
