@@ -78,6 +78,11 @@ def work(way: str, paths: list[str], every: int) -> dict:
     elif way == "fast":
         config = RunConfig(None, mlx_rep.Settings(), PageRanges(None), None, Options(effort=way))
         pages = list(PageWorker(config).results(paths))
+    elif way == "full" and every > 1:
+        vlm = mlx_rep.load(DEFAULT_READER)
+        pages = [
+            vlm.read(path, pages=[n], effort=way).pages[0] for path, n in sampled(paths, every)
+        ]
     else:
         pages = mlx_rep.load(DEFAULT_READER).read(paths, effort=way).pages
     files = {path: [page for page in pages if page.source == path] for path in paths}
@@ -123,7 +128,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="+")
     parser.add_argument("--ways", nargs="+", default=WAYS[:4], choices=WAYS)
-    parser.add_argument("--every", type=int, default=1, help="mlx-vlm reads one page in so many")
+    parser.add_argument("--every", type=int, default=1, help="full and mlx-vlm read one page in N")
     parser.add_argument("--pymupdf", metavar="PYTHON", help="an interpreter that has pymupdf4llm")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="for each way's readings")
     parser.add_argument("--inside", help=argparse.SUPPRESS)

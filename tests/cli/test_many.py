@@ -118,12 +118,12 @@ def test_a_write_that_fails_loses_no_earlier_line(scans, results, again):
 
 
 def test_killed_runs_with_changing_ranks_end_as_an_unbroken_one(cli, folder, scans, tmp_path):
-    for number in range(20, 40):
+    for number in range(20, 60):
         picture(number).save(scans / f"page{number}.png")
     flags = ["--each", str(scans), "--temperature", "1", "--seed", "1", "--max-tokens", "5"]
     cli(*flags, "--output", unbroken := tmp_path / "unbroken.jsonl")
     kills = run_with_kills(
-        ["--model", str(folder), *flags], broken := tmp_path / "broken.jsonl", [2, 1, 2], 5
+        ["--model", str(folder), *flags], broken := tmp_path / "broken.jsonl", [2, 1, 2], 8
     )
     assert kills == 2
     assert outcomes(broken) == outcomes(unbroken)
