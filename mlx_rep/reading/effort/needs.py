@@ -19,6 +19,7 @@ from mlx_rep.reading.text import SHAPED
 from mlx_rep.result.elements import Box
 
 _BAD_FONT = "a font whose glyphs are not what it calls them"
+_HARD_SCRIPT = "a script whose order a PDF doesn't keep"
 _A_PHRASE = 12  # Letters. Less writing in a picture is a label or a logo.
 _LOOSE_ACCENT = regex.compile(
     r"\p{L}[\xa8\xaf\xb4\xb8\u02c6-\u02dd]|[\xa8\xb4\u02c6-\u02dd]\p{L}|\A\p{M}"
@@ -40,7 +41,7 @@ def needs_of(source: PageSource, laid: Sequence[Laid], misnamed: Collection[Word
         own = [mark for mark in marks if box.grown(reach, 0).holds(mark)]
         marks = [mark for mark in marks if mark not in own]
         if reason := _fault_in(one, misnamed, source) or (own and "a sign that is drawn"):
-            needs.append(Need(reason, Box.around([box, *own]), is_a_font=reason == _BAD_FONT))
+            needs.append(Need(reason, Box.around([box, *own]), is_a_font=reason in (_BAD_FONT, _HARD_SCRIPT)))
     needs += [Need("writing or signs that are drawn", box) for box in _clusters(marks, source)]
     for box in source.drawings.pictures:
         if _has_writing(box, source):
@@ -61,7 +62,7 @@ def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str
         _BAD_FONT: (any(word in misnamed for word in words) or _MIXED_SCRIPTS.search(text)),
         "glyphs with no name": NO_NAME in text,
         "maths": sum(any(map(str.isalnum, w.text)) for w in maths) > 1 or _OPERATOR.search(text),
-        "a script whose order a PDF doesn't keep": (
+        _HARD_SCRIPT: (
             RIGHT_TO_LEFT.search(text) or SHAPED.search(text) or any(w.is_vertical for w in words)
         ),
         "loose accents": any(_LOOSE_ACCENT.search(word.text) for word in words),

@@ -44,8 +44,10 @@ class Plan(NamedTuple):
         sheet.hear_ocr()
         return sheet
 
-    def least_side(self) -> int:
-        """The pixels along the whole page's longer side at which its type can still be read."""
+    def least_side(self) -> int | None:
+        """The pixels along the page's longer side that serve, if the layer gives all its words."""
+        if any(need.is_a_font for need in self.needs):
+            return None
         return TILE * self._tiles_along(max(self.source.picture.size))
 
     def _tiles_along(self, pixels: int) -> int:

@@ -155,7 +155,8 @@ def _with_printed_letters(difference: Difference) -> str:
     ours = [at for at, character in enumerate(read) if character.isalnum()]
     theirs = [at for at, c in enumerate(printed) if c.isalnum() or at in difference.unsound]
     letters = "".join(read[at] for at in ours), "".join(printed[at] for at in theirs)
-    is_recoded = len(ours) == len(theirs) and bool(difference.unsound)
+    # So few letters, or a junk font's, may all differ and still stand one for one.
+    is_recoded = len(ours) == len(theirs) and (bool(difference.unsound) or len(ours) <= 3)
     if fuzz.ratio(*letters) < MISREAD and not is_recoded and " " in read + printed:
         return read
     mended = list(read)
