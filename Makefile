@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-browser notebooks benchmark study
 
 demo: .venv/.installed
-	$(BIN)/mlx-rep read mlx_rep/cli/samples/contents.pdf
+	$(BIN)/mlx-rep read mlx_rep/cli/samples/receipt.jpg
 
 test: .venv/.installed-dev
 	$(BIN)/ruff check .

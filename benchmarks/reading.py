@@ -41,7 +41,7 @@ class Timed(NamedTuple):
 def ours(vlm: mlx_rep.VLM, paths: list[str]) -> Timed:
     """Decoding is all that follows the prompts: the checks and the Markdown too."""
     start = time.perf_counter()
-    pages = vlm.read(paths).pages
+    pages = vlm.read(paths, effort="full").pages
     seconds = time.perf_counter() - start
     tokens, passes = sum(len(page.tokens) for page in pages), sum(page.passes for page in pages)
     return Timed(seconds, seconds - sum(page.prompt_seconds for page in pages), tokens, passes)

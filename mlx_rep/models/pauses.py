@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_TOKENS_BETWEEN_PAUSES = 128
+_TOKENS_BETWEEN_PAUSES = 64
 
 _other_work: ContextVar[Callable[[], None] | None] = ContextVar("other_work", default=None)
 

@@ -115,7 +115,8 @@ class Worker:
                 continue
             if scheduler.is_finished:
                 return
-            with pauses.filled_by(self._meanwhile if scheduler.may_start_one() else None):
+            keeps_others_waiting = self._answers and scheduler.may_start_one()
+            with pauses.filled_by(self._meanwhile if keeps_others_waiting else None):
                 ended = scheduler.step()
             self._deliver(ended)
 

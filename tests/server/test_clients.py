@@ -120,13 +120,13 @@ def test_a_long_prompt_gets_comments_and_lets_other_answers_go_on(server, monkey
     order, forward = [], Runner._forward  # noqa: SLF001
 
     def slowly(runner, ids, *more, **arguments):
-        order.append("p" if ids.size > 100 else "d")
-        time.sleep(0.06 * (ids.size > 100))
+        order.append("p" if ids.size > 50 else "d")
+        time.sleep(0.06 * (ids.size > 50))
         return forward(runner, ids, *more, **arguments)
 
     monkeypatch.setattr(Runner, "_forward", slowly)
     with server.post(ENDLESS | {"stream": True}, stream=True):
-        long = server.post(asking({"type": "text", "text": "a b " * 500}) | {"stream": True})
+        long = server.post(asking({"type": "text", "text": "a b " * 250}) | {"stream": True})
     assert "\n: working\n" in long.text and "pdpdp" in "".join(order)
 
 
