@@ -56,7 +56,9 @@ def read(
         return vlm.read(
             pictures, check_page=False, on_loop="off", max_tokens=LIMIT, **penalty
         ).pages
-    return vlm.read(pictures, text_layer="off", second_model=second if way == "second" else None).pages
+    return vlm.read(
+        pictures, text_layer="off", second_model=second if way == "second" else None
+    ).pages
 
 
 def scored(saved: dict, case: Case) -> dict:

@@ -173,3 +173,11 @@ def test_the_input_is_never_replaced(reader, tmp_path, capsys):
     assert main([*flags, str(tmp_path)]) == 2 and source.read_bytes() == before
     assert main([*flags, str(tmp_path / "out")]) == 0
     assert words_in(tmp_path / "out" / "a.pdf") == ALL.split()
+
+
+def test_lines_that_are_put_into_a_paragraph_keep_their_own_places(reader):
+    said = doctags(element(100, FIRST).replace("<loc_110>", "<loc_134>"))
+    given = sheet(*zip((100, 111, 122), TEXTS))
+    (page,) = tiny.scripted(reader, said).read(given, batch_size=1).pages
+    words = [word for element in page.elements for word in element.words]
+    assert [word.text for word in words] == ALL.split() and words[-1].box.top > 0.24

@@ -41,7 +41,9 @@ def needs_of(source: PageSource, laid: Sequence[Laid], misnamed: Collection[Word
         own = [mark for mark in marks if box.grown(reach, 0).holds(mark)]
         marks = [mark for mark in marks if mark not in own]
         if reason := _fault_in(one, misnamed, source) or (own and "a sign that is drawn"):
-            needs.append(Need(reason, Box.around([box, *own]), is_a_font=reason in (_BAD_FONT, _HARD_SCRIPT)))
+            needs.append(
+                Need(reason, Box.around([box, *own]), is_a_font=reason in (_BAD_FONT, _HARD_SCRIPT))
+            )
     needs += [Need("writing or signs that are drawn", box) for box in _clusters(marks, source)]
     for box in source.drawings.pictures:
         if _has_writing(box, source):

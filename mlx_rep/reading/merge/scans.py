@@ -46,6 +46,12 @@ class _Place:
             around([w for w in words if w.box.shares_a_row(words[0].box)]) if words else self.area
         )
 
+    def placed(self, text: str) -> Sequence[PlacedWord]:
+        """Where the text that stands here lies: word by word, if it is the engine's."""
+        if text == self.difference.seen:
+            return placed_words(text, self.segment.words)
+        return [PlacedWord(text, self.first_line)] if text else []
+
     @property
     def question(self) -> Question:
         words = [word for word in (self.before, *self.segment.words, self.after) if word]
@@ -130,7 +136,7 @@ class ScanMerger:
             notes = [note for note in notes if note not in lost]
             notes.append(Note(Event.UNCONFIRMED, element, element.text))
         self._notes += notes
-        placed = (PlacedWord(text, place.first_line) for place, text in zip(places, texts) if text)
+        placed = (word for place, text in zip(places, texts) for word in place.placed(text))
         return replace(_rewritten(element, places, texts), origin="ocr", words=tuple(placed))
 
     def _is_borne_out(self, element: Element) -> bool:
