@@ -21,19 +21,46 @@ def outcomes(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def start(flags: list[str], output: Path, ranks: int, most_bytes: int = 0) -> subprocess.Popen:
+def free_ports(count: int) -> int:
+    """The first of `count` free ports in a row, since each rank listens on the next one.
+
+    They lie below the ports that the system hands to clients, which stay taken for a minute after
+    their connection has closed.
+    """
+    for first in random.Random().sample(range(20_000, 30_000), 100):
+        with suppress(OSError):
+            for port in range(first, first + count):
+                with socket.socket() as probe:
+                    probe.bind(("127.0.0.1", port))
+            return first
+    raise OSError(f"found no {count} free ports in a row")
+
+
+def start(
+    flags: list[str], output: Path, ranks: int, most_bytes: int = 0, log: int = subprocess.DEVNULL
+) -> subprocess.Popen:
     command = [sys.executable, "-m", "mlx_rep.generate", *flags, "--output", str(output)]
     if ranks > 1:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = str(probe.getsockname()[1])
+        port = str(free_ports(ranks))
         launcher = str(Path(sys.executable).with_name("mlx.launch"))
         options = ["--backend", "ring", "--hosts", "127.0.0.1", "--starting-port", port]
         command = [launcher, "-n", str(ranks), *options, "--", *command]
     if most_bytes:  # Writes past it fail, as on a full disk.
         command = ["sh", "-c", f'ulimit -f {most_bytes // 512}; exec "$@"', "sh", *command]
-    log = subprocess.PIPE if most_bytes else subprocess.DEVNULL
     return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log, start_new_session=True)
+
+
+def run_to_the_end(flags: list[str], output: Path, ranks: int) -> None:
+    """Raise, with all that the run said, if it fails."""
+    with start(flags, output, ranks, log=subprocess.PIPE) as process:
+        said = process.stderr.read().decode()
+    if has_failed(process, said):
+        raise RuntimeError(f"the run with {ranks} rank(s) failed:\n{said}")
+
+
+def has_failed(process: subprocess.Popen, said: str) -> bool:
+    """`mlx.launch` ends with status 0 whatever its ranks did, and only tells of them."""
+    return process.returncode != 0 or "exited with code" in said
 
 
 def run_with_kills(flags: list[str], output: Path, ranks: list[int], most: int) -> int:
@@ -52,8 +79,7 @@ def run_with_kills(flags: list[str], output: Path, ranks: list[int], most: int) 
             kills += process.poll() is None
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-    with start(flags, output, ranks[-1]) as process:
-        process.wait()
+    run_to_the_end(flags, output, ranks[-1])
     return kills
 
 
@@ -86,16 +112,16 @@ def mishaps(flags: list[str], scans: Path, output: Path, ranks: int) -> Iterator
     files, size = sorted(scans.iterdir()), output.stat().st_size
     output.unlink()
     run_with(vanish, flags, output, ranks)
-    run_with_kills(flags, output, [ranks], 0)
+    run_to_the_end(flags, output, ranks)
     yield "inputs that vanish for a moment, and a rerun", True
 
     output.unlink()
-    with start(flags, output, ranks, most_bytes=size // 2) as process:
+    with start(flags, output, ranks, most_bytes=size // 2, log=subprocess.PIPE) as process:
         said = process.stderr.read().decode()
-    has_failed = process.returncode != 0 or "exited with code 2" in said  # As mlx.launch puts it.
+    was_told = has_failed(process, said) and "cannot write" in said
     saved = len(outcomes(output))
-    run_with_kills(flags, output, [ranks], 0)
-    yield f"a full disk after {saved} lines, and a rerun", has_failed and "cannot write" in said
+    run_to_the_end(flags, output, ranks)
+    yield f"a full disk after {saved} lines, and a rerun", was_told
 
     kills = run_with_kills([*flags, "--redo", "doubtful"], output, [ranks] * 5, 12)
     yield f"{kills} kills in a redo", all("first_run" in line for line in outcomes(output))
@@ -110,7 +136,7 @@ def main() -> None:
             tiny.picture(number).save(scans / f"{number}.png")
         flags = ["--model", str(tiny.save_checkpoint(model)), "--each", str(scans)]
         flags += ["--max-tokens", "4", "--temperature", "1", "--seed", "0"]
-        run_with_kills(flags, unbroken := Path(name, "unbroken.jsonl"), [1], 0)
+        run_to_the_end(flags, unbroken := Path(name, "unbroken.jsonl"), 1)
         expected = [(line["source"], line["text"]) for line in outcomes(unbroken)]
         for ranks in (1, 2):
             output = Path(name, f"{ranks}.jsonl")
