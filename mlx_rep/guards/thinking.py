@@ -10,6 +10,12 @@ _KNOWN_MARKS = {"<think>": "</think>", "<|channel>thought": "<channel|>", "◁th
 _TAG = re.compile(r"</([\w:]*(?:think|thought|reason)\w*)>|\[/(THINK)\]")
 
 
+def without_a_forming(mark: str, text: str) -> str:
+    """An unfinished text, without any end of it that may yet become this mark."""
+    forming = next(n for n in reversed(range(len(mark))) if text.endswith(mark[:n]))
+    return text[: len(text) - forming]
+
+
 class Parts(NamedTuple):
     """A text's reasoning, without its marks, and where its answer starts."""
 
@@ -65,9 +71,8 @@ class Thinking:
         start, closing = opened
         if end := self.end(text):
             return Parts(text[start : end - len(closing)].strip(), _after_space(text, end))
-        beginnings = (n for n in reversed(range(len(closing))) if text.endswith(closing[:n]))
-        held = 0 if is_whole else next(beginnings)
-        return Parts(text[start : len(text) - held].strip(), len(text))
+        sure = text if is_whole else without_a_forming(closing, text)
+        return Parts(sure[start:].strip(), len(text))
 
 
 class Splitter:

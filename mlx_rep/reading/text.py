@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import regex
 
-from mlx_rep.inputs.text_layer import UNSPACED
+from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT, UNSPACED
 from mlx_rep.reading.spans import spliced
 from mlx_rep.result.elements import Element
 
 BULLETS = "•·▪◦●○■‣\uf0a7\uf0b7"  # The last two are Word's.
 BROKEN = regex.compile(r"\w\p{M}*[-\u2010]\Z")  # A word that a line's end may have broken.
+LATEX_COMMAND = regex.compile(r"\\[a-zA-Z]+")
 # A PDF has these scripts' glyphs in the order of their shapes, and often under wrong names.
 SHAPED = regex.compile(r"[\u0900-\u109f\u1780-\u17ff]")
 
@@ -28,6 +29,11 @@ _CONJUNCTIONS = {"and", "or", "und", "oder", "bzw.", "och", "og", "eller"}  # "P
 def collapsed(text: str) -> str:
     """With single spaces for all white space."""
     return " ".join(text.split())
+
+
+def is_right_to_left(text: str) -> bool:
+    """Whether most of its letters are of a script that runs from the right."""
+    return 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
 
 
 def comparable(text: str) -> str:

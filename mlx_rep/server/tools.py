@@ -8,6 +8,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from mlx_rep.guards.thinking import without_a_forming
 from mlx_rep.inputs.prompts import Message
 from mlx_rep.models import backend, templating
 from mlx_rep.models.model import Model
@@ -118,9 +119,7 @@ class CallReader:
         if not self.parser:
             return begun
         mark = self.parser.tool_call_start
-        words = begun.partition(mark)[0]
-        forming = next(n for n in reversed(range(len(mark))) if words.endswith(mark[:n]))
-        return words[: len(words) - forming].rstrip()
+        return without_a_forming(mark, begun.partition(mark)[0]).rstrip()
 
     def sorted(self, answer: str) -> Sorted:
         if must_call(self.body):

@@ -33,20 +33,24 @@ class Plan(NamedTuple):
         suspects = {font for w in source.words if w in misnamed or is_hard(w) for font in w.fonts}
         return cls(source, laid, needs_of(source, laid, misnamed), fonts - suspects)
 
+    @property
+    def has_a_suspect_font(self) -> bool:
+        """Such a font may stand anywhere, so the model must see the whole page, at its own size."""
+        return any(need.is_a_font for need in self.needs)
+
     def sheet(self) -> Sheet | None:
         """The crops that the model must see, or None if it might as well see the page."""
-        if any(need.is_a_font for need in self.needs):
+        if self.has_a_suspect_font:
             return None
         tiles_across = self._tiles_along(self.source.picture.width)
         sheet = Sheet(self.source, [need.box for need in self.needs], tiles_across)
         if len(sheet.words) > _MOST_OF_THE_PAGE * len(self.source.words):
             return None
-        sheet.hear_ocr()
         return sheet
 
     def least_side(self) -> int | None:
         """The pixels along the page's longer side that serve, if the layer gives all its words."""
-        if any(need.is_a_font for need in self.needs):
+        if self.has_a_suspect_font:
             return None
         return TILE * self._tiles_along(max(self.source.picture.size))
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from PIL import Image
 from rapidfuzz import fuzz
@@ -14,12 +15,11 @@ from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.page import PageReading
 from mlx_rep.reading.source import SLACK, WHOLE_PAGE, PageSource
 from mlx_rep.reading.source.scans import with_ocr_words
-from mlx_rep.reading.text import comparable
+from mlx_rep.reading.text import LATEX_COMMAND, comparable
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Element
 
 TILE = 512  # Pixels. A model that has tiles stretches a sheet to whole ones, so it is cut to them.
 _ALIKE = 85  # Of 100.
-_COMMAND = re.compile(r"\\[a-zA-Z]+")
 _BORDER = 0.02  # Of the page's height.
 
 
@@ -41,18 +41,20 @@ class Sheet:
         top = min(max(band.top, 0), 1 - height)
         self._band = WHOLE_PAGE._replace(top=top, bottom=top + height)
         self.words = {word for word in page.words if self.shows(word.box)}
-        words = tuple(self._moved(word) for word in page.words if word in self.words)
         self._letters = {
             crop: sorted(comparable("".join(w.text for w in self.words if crop.holds(w.box))))
             for crop in self.crops
         }
-        self.source = PageSource(self._picture(page), words)
 
-    def hear_ocr(self) -> None:
-        """Treat it as a scan if it has only pictures, whose writing then has two witnesses."""
-        if not self.words:
-            scan = with_ocr_words(self.source)
-            self.source = self.source if scan.turns or scan.tilt else scan
+    @cached_property
+    def source(self) -> PageSource:
+        """It counts as a scan if it has only pictures, whose writing then has two witnesses."""
+        words = tuple(self._moved(word) for word in self._page.words if word in self.words)
+        source = PageSource(self._picture(self._page), words)
+        if words:
+            return source
+        scan = with_ocr_words(source)
+        return source if scan.turns or scan.tilt else scan
 
     def shows(self, box: Box) -> bool:
         return any(crop.holds(box) for crop in self.crops)
@@ -66,7 +68,7 @@ class Sheet:
             for element in map(self._placed, reading.elements)
             if element.kind != "picture" or not self._is_among(element.box, drawn)
         ]
-        elements = [self._snapped(element, elements) for element in elements]
+        elements = self._snapped(elements)
         elements += [Element("picture", box=box, origin="text-layer") for box in drawn]
         vouched = frozenset(self._page.words) - self.words
         return replace(reading, elements=tuple(elements), notes=notes, vouched=vouched)
@@ -87,17 +89,20 @@ class Sheet:
         box = box if box.gap_to(nearest) < 0 else nearest
         return replace(element, kind=kind, words=(), box=box)
 
-    def _snapped(self, element: Element, others: Sequence[Element]) -> Element:
+    def _snapped(self, elements: Sequence[Element]) -> list[Element]:
         """A table or a formula that is a crop's only one gets that box, which is exacter."""
-        own = self._crop_of(element)
-        rivals = sum(self._crop_of(other) == own for other in others)
-        return replace(element, box=own) if own and rivals == 1 else element
+        crops = [self._crop_of(element) for element in elements]
+        claimants = Counter(crops)
+        return [
+            replace(element, box=crop) if crop and claimants[crop] == 1 else element
+            for element, crop in zip(elements, crops)
+        ]
 
     def _crop_of(self, element: Element) -> Box | None:
         """The crop whose words a table or a formula has, and hardly any others."""
         if element.kind not in ("table", "formula"):
             return None
-        said = sorted(comparable(_COMMAND.sub("", element.text)))
+        said = sorted(comparable(LATEX_COMMAND.sub("", element.text)))
         likeness = {crop: fuzz.ratio(said, letters) for crop, letters in self._letters.items()}
         best = max(likeness, key=likeness.__getitem__)
         return best if likeness[best] > _ALIKE else None

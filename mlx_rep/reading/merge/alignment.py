@@ -14,13 +14,12 @@ from rapidfuzz.distance import Indel, Levenshtein
 
 from mlx_rep.inputs.text_layer import LOWERED, RAISED, RIGHT_TO_LEFT, UNSPACED, Word
 from mlx_rep.reading.source.lines import is_broken
-from mlx_rep.reading.text import BULLETS, comparable
+from mlx_rep.reading.text import BULLETS, LATEX_COMMAND, comparable
 from mlx_rep.result.elements import MATHS
 
 TELLING = 12  # Letters. A shorter text may stand in many places by chance.
 
 _PIECE = regex.compile(rf"(?:{MATHS.pattern}|[^\s{UNSPACED}])+|\S")
-_COMMAND = regex.compile(r"\\[a-zA-Z]+")
 _SCRIPT = regex.compile(r"\$\s*(?:\{\s*\})?[\^_]\s*\{?([^${}\\]*)\}?\s*\$")  # Raised or lowered.
 _NO_INK = regex.compile(r"[\s\p{Cf}\u0640]+")
 _TWIN_SIGNS = {
@@ -44,7 +43,7 @@ class Segment(NamedTuple):
 @lru_cache(2**14)
 def letters_of(text: str) -> str:
     """The letters and digits that a text shows, without the commands of its maths."""
-    return comparable(_COMMAND.sub("", text) if "$" in text else text)
+    return comparable(LATEX_COMMAND.sub("", text) if "$" in text else text)
 
 
 @lru_cache(2**14)
@@ -64,7 +63,8 @@ def maths_in(text: str) -> str:
 
 def has_bare_latex(text: str, words: Sequence[Word]) -> bool:
     """Whether the model wrote maths with no dollar signs, so that its letters aren't the page's."""
-    return bool(_COMMAND.search(MATHS.sub("", text))) and not any("\\" in w.text for w in words)
+    has_a_command = bool(LATEX_COMMAND.search(MATHS.sub("", text)))
+    return has_a_command and not any("\\" in word.text for word in words)
 
 
 def with_plain_scripts(text: str) -> str:
@@ -96,7 +96,7 @@ def align(text: str, words: Sequence[Word]) -> list[Segment]:
 
 def _as_drawn(piece: str) -> str:
     """With one character for each command of its maths, and none for the braces."""
-    return regex.sub(r"[$^_{}]", "", _COMMAND.sub("§", piece)) if maths_in(piece) else piece
+    return regex.sub(r"[$^_{}]", "", LATEX_COMMAND.sub("§", piece)) if maths_in(piece) else piece
 
 
 def _links(ours: list[str], theirs: list[str]) -> Iterator[tuple[int, int]]:

@@ -37,7 +37,6 @@ class Rewriter:
         self.trust = trust
         self.notes: list[Note] = []
         self._loose_signs = {form_of(word.text) for word in loose if not letters_of(word.text)}
-        self._letters = letters_of(source.text)
 
     def rewrite(self, text: str, words: Sequence[Word], area: Box, element: Element) -> str:
         """Return the text that stands. `area` is where ink may bear out what the layer lacks."""
@@ -72,7 +71,7 @@ class Rewriter:
 
     def is_printed(self, text: str) -> bool:
         """Whether the layer has this text anywhere."""
-        return letters_of(text) in self._letters
+        return letters_of(text) in self.source.letters
 
     def note(self, event: Event, element: Element, read: str = "", printed: str = "") -> None:
         """Text that is dropped here, and that the page has elsewhere, was only said twice."""

@@ -18,7 +18,7 @@ from mlx_rep.reading.source.drawings import Drawings
 from mlx_rep.reading.source.furniture import furniture_of
 from mlx_rep.reading.source.ink import Ink
 from mlx_rep.reading.source.lines import Line, lines_of, typical
-from mlx_rep.reading.text import letter_count
+from mlx_rep.reading.text import comparable, letter_count
 from mlx_rep.result.elements import Box
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
@@ -72,6 +72,11 @@ class PageSource:
     def text(self) -> str:
         """All its words, in no particular order."""
         return " ".join(word.text for word in self.words)
+
+    @cached_property
+    def letters(self) -> str:
+        """The letters and digits of its words, in the form in which texts are compared."""
+        return comparable(self.text)
 
     @cached_property
     def paper(self) -> tuple[int, ...]:

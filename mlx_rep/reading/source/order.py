@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise, starmap
 
-from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT
+from mlx_rep.reading.text import is_right_to_left
 from mlx_rep.result.elements import Box, Element
 
 _OVERLAP = 0.003  # Of the page. Boxes that share less still have a gap between them.
@@ -15,8 +15,7 @@ _SEVERAL_LINES = 0.022  # Of the page's height.
 def in_page_order(elements: Sequence[Element]) -> list[Element]:
     """Headers, then each column from the top down, then footers and whatever has no box."""
     placed = [element for element in elements if element.box]
-    text = "".join(element.text for element in placed)
-    is_mirrored = 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+    is_mirrored = is_right_to_left("".join(element.text for element in placed))
     parts = (
         [element for element in placed if element.kind == "page_header"],
         [element for element in placed if not element.kind.startswith("page_")],

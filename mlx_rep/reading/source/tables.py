@@ -64,7 +64,7 @@ def _distinct(sides: Iterable[float]) -> list[float]:
 def _holds_several(words: list[Word], source: PageSource) -> bool:
     """Whether a ruled cell has figures one under another, or several rows of texts side by side."""
     rows = rows_of_words(words)
-    figures = sum(map(_is_a_figure, rows))
+    figures = sum(map(_has_no_letter, rows))
     texts = [[word for word in row if any(map(str.isalnum, word.text))] for row in rows]
     parted = sum(len(lines_of(row, source.aspect)) > 1 for row in texts)
     return figures > 1 or parted > len(rows) / 2
@@ -75,7 +75,7 @@ def unruled_tables(words: Sequence[Word], source: PageSource) -> Iterator[list[W
     prose: list[Box] = []
     lines: list[Line] = []
     every_line = lines_with_labels(words, source.aspect)
-    figures = [line.box for line in every_line if _is_a_figure(line.words)]
+    figures = [line.box for line in every_line if _has_no_letter(line.words)]
     for block in Blocker(every_line, source).blocks():
         count = len(block.lines)
         is_long = count > 1 and (block.is_code or len(block.words) > (_LONGEST_CELL + 1) * count)
@@ -94,7 +94,7 @@ def unruled_tables(words: Sequence[Word], source: PageSource) -> Iterator[list[W
             yield [word for row in run for line in row for word in line.words]
 
 
-def _is_a_figure(words: Sequence[Word]) -> bool:
+def _has_no_letter(words: Sequence[Word]) -> bool:
     return not any(character.isalpha() for word in words for character in word.text)
 
 

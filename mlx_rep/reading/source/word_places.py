@@ -8,9 +8,10 @@ from itertools import accumulate, pairwise
 
 import regex
 
-from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT, UNSPACED
+from mlx_rep.inputs.text_layer import UNSPACED
 from mlx_rep.reading.source import SLACK
 from mlx_rep.reading.source.ink import Ink
+from mlx_rep.reading.text import is_right_to_left
 from mlx_rep.result.elements import Box, PlacedWord
 
 _WORD = regex.compile(rf"[^\s{UNSPACED}]+|\S")
@@ -20,7 +21,7 @@ _NEAR = 2.5  # Letters, by which a word's end may be from where its length puts 
 def placed_by_ink(text: str, box: Box, ink: Ink) -> Iterator[PlacedWord]:
     """Lay the words along the box's stretches of ink, each in step with its length."""
     words = _WORD.findall(text)
-    is_mirrored = 2 * len(RIGHT_TO_LEFT.findall(text)) > sum(map(str.isalpha, text))
+    is_mirrored = is_right_to_left(text)
     lines = ink.lines_in(box.grown(SLACK, SLACK / 2))
     stretches = [one for line in lines for one in ink.words_of(line)[:: -1 if is_mirrored else 1]]
     stretches = stretches or [box]
