@@ -126,6 +126,8 @@ def _misread(note: Note, page: PageReading) -> Doubt:
     message = f"the model read {read} and the OCR engine {seen}"
     if not note.read:
         message = f"only the OCR engine read {seen}, and it was unsure"
+    elif not note.printed and note.stands:
+        message = f"only the model read {read}"
     elif comparable(note.read) == comparable(note.printed):
         message = f"the model and the OCR engine both read {read}, but the engine was unsure"
     elif note.stands != note.read:

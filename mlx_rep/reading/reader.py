@@ -22,8 +22,9 @@ from mlx_rep.reading.fast import blank, by_words, source_of
 from mlx_rep.reading.finishing import as_given, finished
 from mlx_rep.reading.merge import compare, merge, vouched_boxes
 from mlx_rep.reading.merge.links import add_links
-from mlx_rep.reading.merge.scans import ScanMerger, is_foreign
+from mlx_rep.reading.merge.scans import ScanMerger
 from mlx_rep.reading.merge.verdict import overrules
+from mlx_rep.reading.merge.weak_verdict import is_foreign
 from mlx_rep.reading.options import Options
 from mlx_rep.reading.page import PageReading
 from mlx_rep.reading.repair.close_looks import CloseLooks

@@ -42,6 +42,7 @@ def ink_in(picture, box):
     [
         ("1,230", "1,280", 0.999, None, "1,230", True),  # The engine alone changes nothing.
         ("1,230", "1,280", 0.999, 3, "1,280", False),
+        ("1,230", "1,280", 0.999, 0.5, "1,280", True),  # The model can't tell them apart.
         ("1,230", "1,280", 0.7, 0.5, "1,280", True),
         ("1,230", "1,280", 0.999, -20, "1,230", True),
         ("12.50", "1250", 0.99, -2, "1250", True),
@@ -58,6 +59,14 @@ def test_the_verdict_on_a_scan(read, seen, chance, odds, stands, is_doubted):
     assert (text, event is Event.MISREAD) == (stands, is_doubted)
 
 
+@pytest.mark.parametrize(
+    ("read", "is_doubted"), [("paid in cash", False), ("47.10", True), ("оплачено", False)]
+)
+def test_what_only_the_model_read_stands_and_is_doubted_unless_it_is_a_word(read, is_doubted):
+    text, event = decide_weakly(Doubtful(read, "", 1, is_unseen=True), None)
+    assert (text, event is Event.MISREAD) == (read, is_doubted)
+
+
 def test_an_old_layer_only_tips_the_scales():
     texts = [decide_weakly(Doubtful("18", "13", 0.5, vote=vote), 0.5).text for vote in (1, -1)]
     assert texts == ["13", "18"]
@@ -66,6 +75,11 @@ def test_an_old_layer_only_tips_the_scales():
 def test_a_right_reading_is_confirmed_and_a_skipped_line_is_found(reader):
     (page,) = read(reader, FIRST, "", SECOND).pages
     assert (page.markdown, page.doubts, {e.origin for e in page.elements}) == (ALL, [], {"ocr"})
+
+
+def test_a_number_that_has_no_ink_is_dropped_with_a_doubt(reader):
+    (page,) = read(reader, FIRST, "77", page=sheet((100, FIRST))).pages
+    assert (page.markdown, [doubt.kind for doubt in page.doubts]) == (FIRST, ["dropped"])
 
 
 def test_a_misread_total_that_the_model_stands_by_is_a_doubt_with_its_crop(reader):

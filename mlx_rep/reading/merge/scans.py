@@ -14,10 +14,16 @@ from mlx_rep.reading.merge.alignment import Segment, align, letters_of
 from mlx_rep.reading.merge.assignment import Claim, assign_words
 from mlx_rep.reading.merge.rewriting import between
 from mlx_rep.reading.merge.verdict import MISREAD
-from mlx_rep.reading.merge.weak_verdict import Doubtful, decide_weakly, is_open, is_unsure
+from mlx_rep.reading.merge.weak_verdict import (
+    Doubtful,
+    decide_weakly,
+    is_foreign,
+    is_open,
+    is_unsure,
+)
 from mlx_rep.reading.page import Event, Note, PageReading
 from mlx_rep.reading.repair.close_looks import Question
-from mlx_rep.reading.source import SLACK, WHOLE_PAGE, PageSource, ocr
+from mlx_rep.reading.source import SLACK, WHOLE_PAGE, PageSource
 from mlx_rep.reading.source.layout import lay_out, with_laid
 from mlx_rep.reading.source.lines import Line, around, lines_of, text_of
 from mlx_rep.reading.source.wordlist import compounds_in
@@ -41,10 +47,7 @@ class _Place:
 
     @property
     def first_line(self) -> Box:
-        words = self.segment.words
-        return (
-            around([w for w in words if w.box.shares_a_row(words[0].box)]) if words else self.area
-        )
+        return _first_line(self.segment.words) if self.segment.words else self.area
 
     def placed(self, text: str) -> Sequence[PlacedWord]:
         """Where the text that stands here lies: word by word, if it is the engine's."""
@@ -113,15 +116,19 @@ class ScanMerger:
             chance = min((word.chance for word in own), default=1)
             has_ink = not segment.words and self._has_ink_for(read, between(before, after, whole))
             vote = (letters_of(seen) in self._old_words) - (letters_of(read) in self._old_words)
-            difference = Doubtful(read, seen, chance, has_ink or is_foreign(read), vote)
+            difference = Doubtful(read, seen, chance, has_ink, vote)
             before, after = (w if w and w.box.shares_a_row(area) else None for w in (before, after))
             yield _Place(segment, difference, before, after, area)
 
     def _element(self, claim: Claim, weighed: Mapping[_Place, float | None]) -> Element | None:
         element = claim.element
         places = self._places[claim]
+        if not claim.words and not self._is_borne_out(element):
+            if letters_of(element.text):
+                self._notes.append(Note(Event.DROPPED_INVENTION, element, element.text))
+            return None
         if not places:
-            return element if claim.words or self._is_borne_out(element) else None
+            return element
         texts = []
         notes = []
         for place in places:
@@ -146,11 +153,8 @@ class ScanMerger:
             return True
         if self._has_ink_for(element.text, element.box or WHOLE_PAGE):
             return True
-        if len(letters) > 2 and not self._is_seen(letters):
-            if self._source.other_ink.letters_in(WHOLE_PAGE) > len(letters) / 2:
-                return True  # Its box may only be sloppy.
-            self._notes.append(Note(Event.DROPPED_INVENTION, element, element.text))
-        return False
+        elsewhere = self._source.other_ink.letters_in(WHOLE_PAGE)  # Its box may only be sloppy.
+        return len(letters) > 2 and elsewhere > len(letters) / 2 and not self._is_seen(letters)
 
     def _has_ink_for(self, text: str, area: Box) -> bool:
         """Whether the engine has left ink enough there. A text that it saw elsewhere needs more."""
@@ -162,17 +166,7 @@ class ScanMerger:
         return letters >= letter_count(text) / 6 and self._source.has_other_ink_for(text, area)
 
     def _is_seen(self, letters: str) -> bool:
-        return fuzz.partial_ratio(letters, letters_of(self._source.text)) >= MISREAD
-
-
-def is_foreign(text: str) -> bool:
-    """Whether most of a text's letters are of a script that the engine doesn't know."""
-    letters = [letter for letter in text if letter.isalpha()]
-    known = sum(
-        letter.isascii() or (letter in ocr.alphabet() and not "\u0370" <= letter < "\u0530")
-        for letter in letters
-    )
-    return known < len(letters) / 2
+        return fuzz.partial_ratio(letters, self._source.letters) >= MISREAD
 
 
 def of_ocr_words(
@@ -197,10 +191,14 @@ def of_ocr_words(
 def placed_words(text: str, words: Sequence[Word]) -> tuple[PlacedWord, ...]:
     """Each stretch of a text, with the box of the first line of the words that it was made of."""
     return tuple(
-        PlacedWord(text[start:end], around([w for w in own if w.box.shares_a_row(own[0].box)]))
+        PlacedWord(text[start:end], _first_line(own))
         for start, end, own in align(text, words)
         if own and start < end
     )
+
+
+def _first_line(words: Sequence[Word]) -> Box:
+    return around([word for word in words if word.box.shares_a_row(words[0].box)])
 
 
 def _is_legible(line: Line) -> bool:

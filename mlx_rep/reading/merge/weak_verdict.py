@@ -11,7 +11,7 @@ from rapidfuzz import fuzz
 from mlx_rep.reading.merge.alignment import TELLING, form_of, letters_of, maths_in
 from mlx_rep.reading.merge.verdict import Verdict, replaced
 from mlx_rep.reading.page import Event
-from mlx_rep.reading.source.ocr import SURE
+from mlx_rep.reading.source.ocr import SURE, alphabet
 from mlx_rep.reading.source.wordlist import is_a_word
 
 # An OCR engine's chance for a word.
@@ -24,8 +24,8 @@ _ALIKE = 65  # Of 100.
 class Doubtful(NamedTuple):
     """What the model `read` on a scan, and what the OCR engine has `seen` there, with its `chance`.
 
-    `is_unseen` says that the engine has missed ink there, or doesn't know the script. `vote` is 1
-    if an old layer of OCR has the engine's reading alone, and -1 if it has the model's.
+    `is_unseen` says that the engine has missed ink there. `vote` is 1 if an old layer of OCR has
+    the engine's reading alone, and -1 if it has the model's.
     """
 
     read: str
@@ -38,7 +38,7 @@ class Doubtful(NamedTuple):
 def is_open(difference: Doubtful) -> bool:
     """Whether a difference is worth a closer look by the model."""
     read, seen, _, is_unseen, _ = difference
-    if is_unseen or not read or maths_in(read) or _is_spaced_out(read, seen):
+    if is_unseen or not read or _is_beyond_the_engine(read) or _is_spaced_out(read, seen):
         return False
     return _words_of(read) != _words_of(seen) and (bool(seen) or len(letters_of(read)) < TELLING)
 
@@ -48,8 +48,10 @@ def decide_weakly(difference: Doubtful, odds: float | None) -> Verdict:
     read, seen, chance, is_unseen, _ = difference
     if is_open(difference):
         return _weighed(difference, odds)
-    if is_unseen or maths_in(read):
+    if _is_beyond_the_engine(read):
         return Verdict(read)
+    if is_unseen:
+        return Verdict(read, None if _is_plain(read) else Event.MISREAD)
     if not seen:
         return replaced(read, "") if letters_of(read) else Verdict(read)
     if not read and not (letters_of(seen) and chance > 0.5):
@@ -57,6 +59,16 @@ def decide_weakly(difference: Doubtful, odds: float | None) -> Verdict:
     text = seen if not read or _is_spaced_out(read, seen) else read
     is_disputed = bool(read) and letters_of(read) != letters_of(seen)
     return Verdict(text, Event.MISREAD if is_disputed or is_unsure(text, chance) else None)
+
+
+def is_foreign(text: str) -> bool:
+    """Whether most of a text's letters are of a script that the engine doesn't know."""
+    letters = [letter for letter in text if letter.isalpha()]
+    known = sum(
+        letter.isascii() or (letter in alphabet() and not "\u0370" <= letter < "\u0530")
+        for letter in letters
+    )
+    return known < len(letters) / 2
 
 
 def is_unsure(text: str, chance: float) -> bool:
@@ -71,11 +83,20 @@ def _weighed(difference: Doubtful, odds: float | None) -> Verdict:
     if odds is None:
         return Verdict(read, None if is_only_spacing else Event.MISREAD)
     certainty = min(max(chance, 0.5), SURE if is_only_spacing else _SUREST)
-    evidence = odds + math.log(certainty / (1 - certainty)) + vote
+    evidence = odds + _log_odds(certainty) + vote
     text = seen if evidence > 0 else read
-    has_support = _is_plain(text) or (evidence > 0 and chance >= _BEYOND_DOUBT)
+    # No list of words bears out a number or a name, so both witnesses must.
+    has_support = _is_plain(text) or (odds > _log_odds(SURE) and chance >= _BEYOND_DOUBT)
     is_settled = is_only_spacing or (abs(evidence) > _DECISIVE and has_support)
     return Verdict(text, None if is_settled else Event.MISREAD)
+
+
+def _log_odds(chance: float) -> float:
+    return math.log(chance / (1 - chance))
+
+
+def _is_beyond_the_engine(text: str) -> bool:
+    return bool(maths_in(text)) or is_foreign(text)
 
 
 def _is_plain(text: str) -> bool:
