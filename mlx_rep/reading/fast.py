@@ -65,7 +65,7 @@ def _by_ocr(given: Page, source: PageSource) -> Result:
     pictures = source.drawings.pictures
     elements, notes = of_ocr_words(source.words, source, pictures)
     elements += [Element("picture", box=box, origin="ocr") for box in pictures]
-    page = PageReading(tuple(arranged(elements)), tuple(notes))
+    page = PageReading(tuple(arranged(elements, source)), tuple(notes))
     return _result(given, page, source, doctags.DIALECT)
 
 

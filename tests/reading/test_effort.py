@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pikepdf
 import pytest
@@ -12,7 +13,7 @@ from mlx_rep.inputs import documents
 from mlx_rep.models.batch import Batch
 from mlx_rep.reading.decoding import view
 from tests import tiny
-from tests.reading.pdfs import LINES, page_of, tagged, write
+from tests.reading.pdfs import LINES, bar, page_of, tagged, write
 from tests.reading.sheets import doctags
 
 WRITTEN = [write(*line) for line in LINES]
@@ -31,6 +32,15 @@ SAID_TABLE = doctags(f"<otsl><loc_50><loc_20><loc_350><loc_100>{OTSL}</otsl>")
 
 def lines(top, texts, **options):
     return [write(top + 10 * n, text, **options) for n, text in enumerate(texts)]
+
+
+def column(name, top, left):
+    said = [f"The {name} berths are let by the", "week to boats that carry their", "own lines."]
+    return lines(top, said, left=left)
+
+
+def berths_in(page):
+    return re.findall(r"The (\w+) berths", page.markdown)
 
 
 def by_words(reader, *contents):
@@ -61,12 +71,34 @@ def test_headings_lists_code_and_a_ruled_table_need_no_model(reader):
 
 
 def test_columns_are_read_in_turn_whatever_order_they_were_drawn_in(reader):
-    def column(name, left):
-        said = [f"The {name} berths are let by the", "week to boats that carry their", "own lines."]
-        return [*lines(100, said, left=left), *lines(150, said, left=left)]
-
-    page = by_words(reader, *column("east", 280), write(60, TEXTS[0]), *column("west", 50))
+    east = [*column("east", 100, 280), *column("east", 150, 280)]
+    west = [*column("west", 100, 50), *column("west", 150, 50)]
+    page = by_words(reader, *east, write(60, TEXTS[0]), *west)
     assert [e.text.split()[1] for e in page.elements] == ["total", "west", "west", "east", "east"]
+
+
+@pytest.mark.parametrize("divider", ["40 470 420 1 re f\n", bar(160, 40, 420, colour=0.8)])
+def test_no_column_goes_on_past_a_rule_or_a_banner(reader, divider):
+    above = [*column("north", 100, 50), *column("east", 100, 280)]
+    below = [*column("south", 200, 50), *column("west", 200, 280)]
+    assert berths_in(by_words(reader, *above, *below)) == ["north", "south", "east", "west"]
+    parted = by_words(reader, *above, divider, *below)
+    assert berths_in(parted) == ["north", "east", "south", "west"]
+
+
+def test_a_large_heading_is_no_column_beside_the_text_above_it(reader):
+    said = ["and so the berths are let by the", "week to boats that carry their", "own lines."]
+    heading = write(200, "Summary", font="B", size=20)
+    assert by_words(reader, *lines(100, said, left=280), heading).markdown.endswith("## Summary")
+
+
+def test_prose_in_a_frame_with_a_title_bar_is_no_table(reader):
+    frame = [f"{x} 590 {width} 30 re S\n" for x, width in ((40, 100), (140, 100), (240, 220))]
+    titles = [write(62, text, x) for text, x in (("Check", 50), ("Five", 150), ("Berths", 250))]
+    prose = [*column("north", 100, 50), *column("south", 150, 50), *column("east", 100, 280)]
+    page = by_words(reader, *frame, "40 400 420 190 re S\n", *titles, *prose)
+    assert not any(element.cells for element in page.elements)
+    assert berths_in(page) == ["north", "south", "east"]
 
 
 def test_a_drop_capital_joins_its_word(reader):

@@ -234,6 +234,21 @@ def test_each_caption_finds_its_own_figure_or_table():
     assert docling.pictures[0].meta.classification.predictions[0].class_name == "bar_chart"
 
 
+@pytest.mark.parametrize(
+    ("under", "caption"),
+    [
+        ([placed("Figure 1 Tides", 0.36, "list_item")], "Figure 1 Tides"),
+        ([placed(f"Figure {n} Tides", 0.3 + 0.06 * n, "list_item") for n in (1, 2)], ""),
+        ([placed("It ebbs at noon.", 0.36, size=8)], "It ebbs at noon."),
+        ([placed("It runs round the picture.", 0.25, height=0.3, size=8)], ""),
+    ],
+)
+def test_a_caption_may_have_an_ornament_but_is_no_list_and_no_text_around_it(under, caption):
+    picture = Element("picture", box=(0.3, 0.1, 0.9, 0.35))
+    docling = document([picture, *under, placed(PROSE, 0.7)]).to_docling()
+    assert docling.pictures[0].caption_text(docling) == caption
+
+
 def test_code_keeps_its_language():
     docling = document([Element("code", "x = 1", subtype="python")]).to_docling()
     assert docling.texts[0].code_language == "Python"

@@ -48,7 +48,7 @@ def merge(page: PageReading, source: PageSource) -> PageReading:
             rewriter.note(Event.SUSPECT_FONT, element, printed=element.text)
     if not trust.has_evidence and not all(page.proven.issuperset(word.fonts) for word in usable):
         rewriter.note(Event.UNPROVEN_LAYER, Element("text"))
-    elements = arranged([*elements, *new]) if page.vouched else with_laid(elements, new)
+    elements = arranged([*elements, *new], source) if page.vouched else with_laid(elements, new)
     elements += _furniture(loose, new, source, max((e.end for e in elements), default=0))
     page = replace(page, elements=tuple(elements), settled=tuple(word.box for word in usable))
     return page.with_notes(*rewriter.notes)
@@ -60,7 +60,7 @@ def of_words_alone(source: PageSource, laid: Sequence[Laid]) -> PageReading:
     pictures = [
         Element("picture", box=box, origin="text-layer") for box in source.drawings.pictures
     ]
-    elements = arranged([*new, *pictures])
+    elements = arranged([*new, *pictures], source)
     elements += _furniture(source.words, new, source, 0)
     return PageReading(tuple(elements), settled=tuple(word.box for word in source.words))
 

@@ -46,6 +46,7 @@ class Drawings:
         self.grids: list[Grid] = []
         self.rules: list[Box] = []
         self.marks: list[Mark] = []
+        self.dividers: list[Box] = []  # The top edge of each shape that spans most of the page.
         grey = self._grey = ink.grey
         self._em = max(type_height * grey.shape[0], 8)
         self._centres = np.array([word.box.centre for word in words]).reshape(-1, 2)
@@ -71,6 +72,8 @@ class Drawings:
         across, down = self._size(box)
         if max(across, down) < _DUST:
             return
+        if box.width > 0.5:
+            self.dividers.append(box._replace(bottom=box.top))
         if min(across, down) < _THIN:
             self.rules.append(box)
         elif cells := self._cells_of(box):

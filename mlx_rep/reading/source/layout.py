@@ -15,7 +15,7 @@ from mlx_rep.reading.source.grid import PlacedCell, grid_of, table_of
 from mlx_rep.reading.source.lines import around, breaks_in_code, rows_of_words, text_of, typical
 from mlx_rep.reading.source.order import in_page_order
 from mlx_rep.reading.source.placing import inserted, labelled_by_place
-from mlx_rep.reading.source.tables import ruled_cells, unruled_tables
+from mlx_rep.reading.source.tables import is_a_sidebar, ruled_cells, unruled_tables
 from mlx_rep.reading.source.wordlist import compounds_in, is_a_word
 from mlx_rep.reading.text import with_own_marker
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Cell, Element
@@ -68,10 +68,11 @@ def with_laid(elements: Sequence[Element], new: Sequence[Element]) -> list[Eleme
     return result
 
 
-def arranged(elements: Sequence[Element]) -> list[Element]:
+def arranged(elements: Sequence[Element], source: PageSource) -> list[Element]:
     """The elements in reading order, and with what that order tells of lists and headings."""
     ordered: list[Element] = []
-    for heading_type, group in groupby(in_page_order(elements), key=_heading_type):
+    in_order = in_page_order(elements, source.drawings.dividers)
+    for heading_type, group in groupby(in_order, key=_heading_type):
         run = list(group)
         is_a_list = heading_type and len(run) > 2  # A heading has something under it.
         ordered += [replace(e, kind="text", level=0) for e in run] if is_a_list else run
@@ -106,7 +107,8 @@ def _tables(words: list[Word], source: PageSource, pictures: Sequence[Box]) -> I
     free = [word for word in words if not any(box.holds(word.box) for box in pictures)]
     for grid in source.drawings.grids:
         own = [word for word in free if grid.box.holds(word.box)]
-        if len(own) > sum(grid.box.holds(word.box) for word in source.words) / 2:
+        is_free = len(own) > sum(grid.box.holds(word.box) for word in source.words) / 2
+        if is_free and not is_a_sidebar(grid, own, source):
             cells = ruled_cells(grid, own, source)
             yield _table(cells or grid_of(own, source), grid.box, is_a_guess=not cells)
             free = [word for word in free if not grid.box.holds(word.box)]

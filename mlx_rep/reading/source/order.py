@@ -8,13 +8,19 @@ from itertools import pairwise, starmap
 from mlx_rep.reading.text import is_right_to_left
 from mlx_rep.result.elements import Box, Element
 
+_DIVIDER = "divider"
 _OVERLAP = 0.003  # Of the page. Boxes that share less still have a gap between them.
 _SEVERAL_LINES = 0.022  # Of the page's height.
 
 
-def in_page_order(elements: Sequence[Element]) -> list[Element]:
-    """Headers, then each column from the top down, then footers and whatever has no box."""
+def in_page_order(elements: Sequence[Element], dividers: Sequence[Box] = ()) -> list[Element]:
+    """Headers, then each column from the top down, then footers and whatever has no box.
+
+    No column goes on past one of the `dividers`, which are level lines, unless its text does.
+    """
     placed = [element for element in elements if element.box]
+    clear = [line for line in dividers if all(line.gap_to(_box(e)) > 0 for e in placed)]
+    placed += [Element(_DIVIDER, box=line) for line in clear]
     is_mirrored = is_right_to_left("".join(element.text for element in placed))
     parts = (
         [element for element in placed if element.kind == "page_header"],
@@ -22,6 +28,7 @@ def in_page_order(elements: Sequence[Element]) -> list[Element]:
         [element for element in placed if element.kind == "page_footer"],
     )
     ordered = [element for part in parts for element in _ordered(part, is_mirrored)]
+    ordered = [element for element in ordered if element.kind != _DIVIDER]
     return ordered + [element for element in elements if not element.box]
 
 
@@ -62,7 +69,8 @@ def _are_columns(groups: list[list[Element]]) -> bool:
     """
 
     def has_running_text(group: list[Element]) -> bool:
-        return any(_box(element).height > _SEVERAL_LINES for element in group)
+        texts = (element for element in group if element.kind != "section_header")
+        return any(_box(element).height > _SEVERAL_LINES for element in texts)
 
     def runs_on(before: list[Element], after: list[Element]) -> bool:
         last = max(before, key=lambda element: _box(element).bottom)

@@ -28,6 +28,21 @@ _A_HEADING = 1.35  # Times the body's size.
 _SAME_RULE = 0.005  # Of the page.
 
 
+def is_a_sidebar(grid: Grid, words: Sequence[Word], source: PageSource) -> bool:
+    """Whether a grid is only the bars and tints around some prose.
+
+    A table's rules part its prose, and its edges cut no line.
+    """
+    fullest = max(sum(cell.holds(word.box) for word in words) for cell in grid.cells)
+    edges = [grid.box._replace(top=y, bottom=y) for y in (grid.box.top, grid.box.bottom)]
+    middles = [word.box.grown(0, -word.box.height / 4) for word in source.words]
+    cuts_a_line = any(edge.gap_to(middle) < 0 for edge in edges for middle in middles)
+    if fullest <= len(words) / 2 and not cuts_a_line:
+        return False
+    blocks = Blocker(lines_with_labels(words, source.aspect), source).blocks()
+    return sum(len(block.words) for block in blocks if len(block.lines) > 2) > len(words) / 2
+
+
 def ruled_cells(grid: Grid, words: Sequence[Word], source: PageSource) -> list[PlacedCell]:
     """The cells that a grid's rules make, or none if the rules don't part all that is in them."""
     filled = {box: [word for word in words if box.holds(word.box)] for box in grid.cells}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import groupby
 
 import regex
 
@@ -23,10 +24,11 @@ def with_captions_paired(blocks: list[Block], body: Element) -> list[Block]:
     owners = [block for block in blocks if block.element.kind in ("picture", "table", "code")]
     order = {block: index for index, block in enumerate(blocks)}
     pairs = []
+    lone_bullets = _lone_bullets(blocks)
     for block in blocks:
         label = _LABEL.match(block.element.text)
         gaps = [(_gap(block, owner, order), owner) for owner in owners]
-        if block.element.kind == "text" or block.is_heading:
+        if block.element.kind == "text" or block.is_heading or (label and block in lone_bullets):
             is_near = any(gap < _NEAR for gap, _ in gaps)
             is_small = size_order(block.element, body) < 0
             if (label and (is_near or is_small)) or _is_under_a_picture(block, gaps, is_small):
@@ -55,6 +57,13 @@ def with_captions_paired(blocks: list[Block], body: Element) -> list[Block]:
     return ordered
 
 
+def _lone_bullets(blocks: list[Block]) -> set[Block]:
+    """The items that have no number and no other beside them. Their bullet may be an ornament."""
+    runs = (list(run) for _, run in groupby(blocks, key=lambda block: block.element.kind))
+    alone = (run[0] for run in runs if len(run) == 1)
+    return {b for b in alone if b.element.kind == "list_item" and not b.element.marker}
+
+
 def _gap(block: Block, owner: Block, order: dict[Block, int]) -> float:
     """Between their boxes. Without boxes, only neighbours in the reading order are near."""
     if block.box and owner.box:
@@ -69,4 +78,5 @@ def _is_under_a_picture(block: Block, gaps: list[tuple[float, Block]], is_small:
     if not box or not is_small or not block.element.text.endswith("."):
         return False
     near = (o.box for gap, o in gaps if gap < _NEAR / 2 and o.element.kind == "picture" and o.box)
-    return any(other.bottom < box.centre[1] and box.width < other.width + _NEAR for other in near)
+    above = (other for other in near if other.bottom < min(box.centre[1], box.top + _NEAR / 2))
+    return any(box.width < other.width + _NEAR for other in above)
