@@ -101,6 +101,38 @@ def test_prose_in_a_frame_with_a_title_bar_is_no_table(reader):
     assert berths_in(page) == ["north", "south", "east"]
 
 
+def level_rules(*tops):
+    return [f"45 {700 - 1.4 * top} 410 0.6 re f\n" for top in tops]
+
+
+def test_the_rules_of_a_pages_head_and_foot_make_no_table_of_its_columns(reader):
+    head = [write(24, "Harbour news", 50), write(24, "Spring issue", 260)]
+    prose = [*column("north", 60, 50), *column("east", 60, 260)]
+    page = by_words(reader, *level_rules(20, 40, 480), *head, *prose)
+    assert not any(element.cells for element in page.elements)
+
+
+@pytest.mark.parametrize("bottom", [165, 480])
+def test_three_level_rules_make_a_table_however_long_its_cells(reader, bottom):
+    rows = [
+        ("Option", "Meaning"),
+        ("draught", "How deep the boat lies when it is fully laden"),
+        ("beam", "How wide the boat is at the widest of its ribs"),
+        ("mast", "How high the boat stands above the water line"),
+    ]
+    places = (99, 118, 128, 138)
+    cells = [write(y, text, x) for y, row in zip(places, rows) for x, text in zip((50, 150), row)]
+    (page,) = reader.read(page_of(*cells, *level_rules(95, 112, bottom)), effort="fast").pages
+    found = [cell.text for element in page.elements for cell in element.cells]
+    assert found == [text for row in rows for text in row]
+
+
+def test_two_labels_before_one_text_lose_no_word(reader):
+    labelled = [write(400, "1.", 50), write(400, "a.", 85), write(400, "Pay the dues", 120)]
+    page = by_words(reader, *WRITTEN, *labelled)
+    assert page.markdown.replace("\\", "").split()[-5:] == ["1.", "a.", "Pay", "the", "dues"]
+
+
 def test_a_drop_capital_joins_its_word(reader):
     said = lines(
         100, ["arbour dues were first paid in the reign of", "a king whom nobody names."], left=80

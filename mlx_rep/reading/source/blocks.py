@@ -89,6 +89,8 @@ def lines_with_labels(words: Sequence[Word], aspect: float) -> list[Line]:
     """The lines, with each bullet or number that a tab parts from its text joined to that."""
     lines = lines_of(words, aspect)
     for label in [line for line in lines if len(line.words) == 1]:
+        if label not in lines:  # It was the text of another label.
+            continue
         word = label.words[0]
         level = [line for line in lines if line is not label and line.box.shares_a_row(label.box)]
         after = [line for line in level if line.box.left > word.box.right]

@@ -258,8 +258,14 @@ def _goes_on(
     frame = source.ink.frame_around(around(above.words + segment))
     if said is None:
         is_snug = frame is not None and frame.height < 6 * around(segment).height
-        return runs_on or is_snug
+        return (runs_on and not _are_keywords(above.words, segment)) or is_snug
     return runs_on and frame is not None and frame.width < 3 * above.box.width
+
+
+def _are_keywords(above: list[Word], below: list[Word]) -> bool:
+    """Whether both are lone words with no capital, as in a column of options, and so no phrase."""
+    first = above[0].text
+    return len(above) == len(below) == 1 and first[0].islower() and not BROKEN.search(first)
 
 
 def _extents(blocks: list[_Block], source: PageSource) -> list[Box]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import median
 
 from mlx_rep.inputs.text_layer import Word
@@ -25,7 +25,12 @@ from mlx_rep.result.elements import Box, Cell
 _FEWEST_ROWS = 3
 _LONGEST_CELL = 4  # Words, in the median. Longer ones side by side are columns of prose.
 _A_HEADING = 1.35  # Times the body's size.
-_SAME_RULE = 0.005  # Of the page.
+_TALLEST_HEADER = 3  # Lines.
+_MOST_OF_A_GRID = 0.8
+_MOST_OF_A_PAGE = 0.6
+# Of the page.
+_SAME_RULE = 0.005
+_SHORTEST_RULE = 0.15
 
 
 def is_a_sidebar(grid: Grid, words: Sequence[Word], source: PageSource) -> bool:
@@ -33,11 +38,12 @@ def is_a_sidebar(grid: Grid, words: Sequence[Word], source: PageSource) -> bool:
 
     A table's rules part its prose, and its edges cut no line.
     """
-    fullest = max(sum(cell.holds(word.box) for word in words) for cell in grid.cells)
+    wide = [cell for cell in grid.cells if cell.width > _MOST_OF_A_GRID * grid.box.width]
+    unparted = max((sum(cell.holds(word.box) for word in words) for cell in wide), default=0)
     edges = [grid.box._replace(top=y, bottom=y) for y in (grid.box.top, grid.box.bottom)]
     middles = [word.box.grown(0, -word.box.height / 4) for word in source.words]
     cuts_a_line = any(edge.gap_to(middle) < 0 for edge in edges for middle in middles)
-    if fullest <= len(words) / 2 and not cuts_a_line:
+    if unparted <= len(words) / 2 and not cuts_a_line:
         return False
     blocks = Blocker(lines_with_labels(words, source.aspect), source).blocks()
     return sum(len(block.words) for block in blocks if len(block.lines) > 2) > len(words) / 2
@@ -85,7 +91,18 @@ def _holds_several(words: list[Word], source: PageSource) -> bool:
     return figures > 1 or parted > len(rows) / 2
 
 
-def unruled_tables(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
+def unruled_tables(words: Sequence[Word], source: PageSource) -> list[list[Word]]:
+    """The words of each table that no grid of rules cuts into cells."""
+    tables = list(_by_gaps(words, source))
+    for box in _between_rules(words, source):
+        parts = [table for table in tables if around(table).gap_to(box) < 0]
+        taken = {word for part in parts for word in part}
+        whole = [word for word in words if word in taken or box.holds(word.box)]
+        tables = [*(table for table in tables if table not in parts), whole]
+    return tables
+
+
+def _by_gaps(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
     """The words of each run of rows that have several short cells, outside the page's prose."""
     prose: list[Box] = []
     lines: list[Line] = []
@@ -107,6 +124,51 @@ def unruled_tables(words: Sequence[Word], source: PageSource) -> Iterator[list[W
         is_enough = len(several) >= _FEWEST_ROWS or sum(len(row) > 2 for row in several) > 1
         if is_enough and median(lengths) <= _LONGEST_CELL:
             yield [word for row in run for line in row for word in line.words]
+
+
+def _between_rules(words: Sequence[Word], source: PageSource) -> Iterator[Box]:
+    """The tables that have only level rules of one length: over a header, under it, and below.
+
+    Their cells may be as long as prose. A caption or a paragraph between two rules ends one.
+    """
+    lines = lines_of(words, source.aspect)
+    for rules in _like_rules(source):
+        bands = [Box.around(pair) for pair in pairwise(rules)]
+        rows = {band: _rows([line for line in lines if band.holds(line.box)]) for band in bands}
+        filled = [band for band in bands if rows[band]]  # Double rules have nothing between them.
+        for are_cells, group in groupby(filled, key=lambda band: _are_cells(rows[band], band)):
+            header, *body = group
+            if are_cells and body and len(rows[header]) <= _TALLEST_HEADER:
+                yield Box.around([header, *body])
+
+
+def _like_rules(source: PageSource) -> list[list[Box]]:
+    """The level rules in groups that have the same ends, each from the top down."""
+    groups: list[list[Box]] = []
+    level = (rule for rule in source.drawings.rules if rule.width > _SHORTEST_RULE)
+    for rule in sorted(level, key=lambda rule: rule.top):
+        for group in groups:
+            if abs(group[0].left - rule.left) + abs(group[0].right - rule.right) < 2 * _SAME_RULE:
+                group.append(rule)
+                break
+        else:
+            groups.append([rule])
+    return groups
+
+
+def _are_cells(rows: list[list[Line]], band: Box) -> bool:
+    """Whether texts stand side by side in a band, with few lines running through their gap.
+
+    A gap down the middle of a whole page only parts its columns.
+    """
+    lines = [line.box for row in rows for line in row]
+    if any(max(band.left - box.left, box.right - band.right) > _SAME_RULE for box in lines):
+        return False
+    gaps = {after.box.left - _SAME_RULE for row in rows for after in row[1:]}
+    if band.height > _MOST_OF_A_PAGE:
+        gaps = {gap for gap in gaps if abs(gap - band.centre[0]) > band.width / 20}
+    crossings = (sum(box.left < gap < box.right for box in lines) for gap in gaps)
+    return any(count <= len(rows) // 10 for count in crossings)
 
 
 def _has_no_letter(words: Sequence[Word]) -> bool:
