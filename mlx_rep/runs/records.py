@@ -172,12 +172,13 @@ def parse(data: bytes) -> Iterator[tuple[int, Record]]:
     for number, line in filled:
         try:
             record = json.loads(line)
-        except ValueError:
+        except json.JSONDecodeError as error:
             was_finished = line.endswith("}") and number < len(lines)
             is_ours = _START.startswith(line[: len(_START)])
             if number == filled[-1][0] and is_ours and not was_finished:
                 return
-            record = None
+            cause = f"it is not JSON at column {error.colno}"
+            raise ValueError(f"line {number} is not a result: {cause}") from None
         if fault := _fault(record):
             raise ValueError(f"line {number} {fault}")
         yield number, record
@@ -191,14 +192,16 @@ def _fault(record: Any) -> str | None:
         answer_in(record)
         _doubts(record)
         _elements(record)
-        is_sound = (
-            record["format"] == FORMAT
-            and all(isinstance(record[name], types) for name, types in _REQUIRED.items())
-            and all(isinstance(run["settings"], dict) for run in (record["run"], first_run(record)))
-        )
-    except (TypeError, KeyError, AttributeError):
-        is_sound = False
-    return None if is_sound else "is not a result"
+        runs = record["run"], first_run(record)
+        is_sound = {name: isinstance(record[name], types) for name, types in _REQUIRED.items()}
+        is_sound["format"] = record["format"] == FORMAT
+        is_sound["settings"] = all(isinstance(run["settings"], dict) for run in runs)
+    except KeyError as error:
+        return f"is not a result: it lacks the key {error}"
+    except (TypeError, AttributeError):
+        return "is not a result: it has a value of the wrong type"
+    wrong = [name for name in is_sound if not is_sound[name]]
+    return f"is not a result: its {wrong[0]!r} has the wrong type" if wrong else None
 
 
 def _doubts(record: Record) -> list[Doubt]:
