@@ -1,9 +1,25 @@
 import io
+from functools import cache
 
 import pytest
 
 from mlx_rep.cli.main import main
+from mlx_rep.models.loading import load_pair
+from mlx_rep.models.origin import Origin
 from tests.tiny import picture
+
+load_once = cache(load_pair)
+
+
+@pytest.fixture(autouse=True)
+def shared_weights(folder, monkeypatch):
+    """Loading the tiny model is most of a command's time. Any other is loaded each time."""
+
+    def load(origin, trust_remote_code):
+        is_shared = origin == Origin(str(folder)) and not trust_remote_code
+        return (load_once if is_shared else load_pair)(origin, trust_remote_code)
+
+    monkeypatch.setattr("mlx_rep.models.loading.load_pair", load)
 
 
 @pytest.fixture
