@@ -133,6 +133,20 @@ def test_two_labels_before_one_text_lose_no_word(reader):
     assert page.markdown.replace("\\", "").split()[-5:] == ["1.", "a.", "Pay", "the", "dues"]
 
 
+def test_a_table_in_one_column_takes_no_word_of_the_next_and_gives_it_none(reader):
+    rows = [("Berths", "7"), ("Pilots", "7"), ("Dues", "9"), ("Tides", "9"), ("Fuel", "12")]
+    table = [
+        write(100 + 10 * n, text, left)
+        for n, row in enumerate(rows)
+        for left, text in zip((50, 250), row)
+    ]
+    said = ["The east berths are let by the", "week to boats that carry their own"]
+    beside = [*lines(100, said, left=280), write(130, "Notes", 280), write(140, "Maps", 280, "B")]
+    (page,) = reader.read(page_of(*table, *beside), effort="fast").pages
+    assert " ".join(said) in page.markdown
+    assert [cell.text for e in page.elements for cell in e.cells] == [t for r in rows for t in r]
+
+
 def test_a_drop_capital_joins_its_word(reader):
     said = lines(
         100, ["arbour dues were first paid in the reign of", "a king whom nobody names."], left=80

@@ -98,7 +98,9 @@ def lines_with_labels(words: Sequence[Word], aspect: float) -> list[Line]:
             continue
         text = min(after, key=lambda line: line.box.left)
         is_near = gap_between(word, text.words[0], aspect) < _FARTHEST_LABEL
-        if is_near and text.words[0].text.lstrip("\"“'(")[:1].isalpha():
+        # A bare number may end the column before, unless the PDF draws this text next.
+        is_its_own = not word.text.isdigit() or lines.index(text) == lines.index(label) + 1
+        if is_near and is_its_own and text.words[0].text.lstrip("\"“'(")[:1].isalpha():
             lines[lines.index(text)] = Line((word, *text.words))
             lines.remove(label)
     return lines

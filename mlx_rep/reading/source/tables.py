@@ -9,7 +9,7 @@ from statistics import median
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.blocks import Blocker, begins_an_item, lines_with_labels
+from mlx_rep.reading.source.blocks import Block, Blocker, begins_an_item, lines_with_labels
 from mlx_rep.reading.source.drawings import Grid
 from mlx_rep.reading.source.grid import PlacedCell
 from mlx_rep.reading.source.lines import (
@@ -104,7 +104,7 @@ def unruled_tables(words: Sequence[Word], source: PageSource) -> list[list[Word]
 
 def _by_gaps(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
     """The words of each run of rows that have several short cells, outside the page's prose."""
-    prose: list[Box] = []
+    prose: list[Block] = []
     lines: list[Line] = []
     every_line = lines_with_labels(words, source.aspect)
     figures = [line.box for line in every_line if _has_no_letter(line.words)]
@@ -113,10 +113,12 @@ def _by_gaps(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
         is_long = count > 1 and (block.is_code or len(block.words) > (_LONGEST_CELL + 1) * count)
         is_long = is_long and not all(_has_one_after(line.box, figures) for line in block.lines)
         if is_long or block.words[0].size > _A_HEADING * source.body.size:
-            prose.append(around(block.words))
+            prose.append(block)
         else:
             lines += block.lines
-    for run in _runs(_rows(lines), prose):
+    boxes = [around(block.words) for block in prose]
+    stretches = _between_prose(every_line, set(lines), prose)
+    for run in (run for stretch in stretches for run in _runs(_rows(stretch), boxes)):
         while run and len(run[-1]) == 1 and not _is_wrapped(run):
             run.pop()
         several = [row for row in run if len(row) > 1 and not all(map(begins_an_item, row))]
@@ -124,6 +126,18 @@ def _by_gaps(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
         is_enough = len(several) >= _FEWEST_ROWS or sum(len(row) > 2 for row in several) > 1
         if is_enough and median(lengths) <= _LONGEST_CELL:
             yield [word for row in run for line in row for word in line.words]
+
+
+def _between_prose(lines: list[Line], short: set[Line], prose: list[Block]) -> list[list[Line]]:
+    """The short lines, parted wherever the PDF draws a paragraph, as from column to column."""
+    starts = {block.lines[0] for block in prose}
+    stretches: list[list[Line]] = [[]]
+    for line in lines:
+        if line in starts:
+            stretches.append([])
+        elif line in short:
+            stretches[-1].append(line)
+    return stretches
 
 
 def _between_rules(words: Sequence[Word], source: PageSource) -> Iterator[Box]:
