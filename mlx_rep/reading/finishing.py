@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from mlx_rep.reading import dialects
@@ -12,7 +12,7 @@ from mlx_rep.reading.export.markdown import with_markdown
 from mlx_rep.reading.page import PageReading
 from mlx_rep.reading.source import PageSource
 from mlx_rep.result import Doubt, Result
-from mlx_rep.result.elements import Box, Element
+from mlx_rep.result.elements import Box, Element, PlacedWord
 
 
 def finished(
@@ -37,7 +37,7 @@ def written(result: Result, page: PageReading, doubts: list[Doubt], dialect: Dia
 
 def as_given(result: Result, source: PageSource) -> Result:
     """Return the result with its Markdown, and with its boxes on the page as it was given."""
-    doubts = [_at_its_word(doubt, result) for doubt in result.doubts]
+    doubts = [_at_its_words(doubt, result) for doubt in result.doubts]
     elements = [_as_given(element, source) for element in result.elements or ()]
     doubts = [replace(d, box=d.box and (*source.as_given(Box(*d.box)),)) for d in doubts]
     doubts.sort(key=lambda doubt: doubt.start)
@@ -50,18 +50,24 @@ def _as_given(element: Element, source: PageSource) -> Element:
     return replace(element, box=element.box and source.as_given(element.box), words=words)
 
 
-def _at_its_word(doubt: Doubt, result: Result) -> Doubt:
-    """A doubt about a scan's word, with the span that the word has in the final text."""
-    for element in result.elements or () if doubt.kind == "misread" and doubt.box else ():
-        at = result.text.find(element.text[:40], element.start, element.end)
-        at = max(at, element.start)
-        for word in element.words:
-            if (start := result.text.find(word.text, at, element.end)) < 0:
-                continue
-            at = start + len(word.text)
-            if doubt.box and Box(*doubt.box).holds(word.box):
-                return replace(doubt, start=start, end=at)
+def _at_its_words(doubt: Doubt, result: Result) -> Doubt:
+    """A doubt about a scan's words, with the span that they have in the final text."""
+    if doubt.kind != "misread" or not doubt.box:
+        return doubt
+    box = Box(*doubt.box)
+    for element in result.elements or ():
+        spans = [span for word, span in _word_spans(element, result.text) if box.holds(word.box)]
+        if spans:
+            return replace(doubt, start=spans[0][0], end=spans[-1][1])
     return doubt
+
+
+def _word_spans(element: Element, text: str) -> Iterator[tuple[PlacedWord, tuple[int, int]]]:
+    at = max(text.find(element.text[:40], element.start, element.end), element.start)
+    for word in element.words:
+        if (start := text.find(word.text, at, element.end)) >= 0:
+            at = start + len(word.text)
+            yield word, (start, at)
 
 
 def _plain(elements: Sequence[Element]) -> tuple[str, list[Element]]:

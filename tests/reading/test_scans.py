@@ -15,9 +15,11 @@ from mlx_rep import Element, Result
 from mlx_rep.cli.main import main
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
+from mlx_rep.reading.finishing import as_given
 from mlx_rep.reading.merge.weak_verdict import Doubtful, decide_weakly
 from mlx_rep.reading.page import Event
-from mlx_rep.result.elements import Box
+from mlx_rep.reading.source import PageSource
+from mlx_rep.result.elements import Box, PlacedWord
 from tests import tiny
 from tests.reading.pdfs import LINES, page_of, write
 from tests.reading.sheets import FIRST, SECOND, doctags, element, sheet
@@ -90,6 +92,17 @@ def test_a_misread_total_that_the_model_stands_by_is_a_doubt_with_its_crop(reade
     assert "'1,280.50'" in doubt.message and "1,230.50" in page.markdown
     assert Box(*doubt.box).width < 0.12 and ink_in(PAGE, doubt.box) > 200
     assert document.to_html().count('class="crop"') == 1
+
+
+def test_a_doubt_about_several_words_spans_them_all():
+    words = tuple(
+        PlacedWord(text, Box(0.2 * n, 0, 0.2 * n + 0.1, 0.1))
+        for n, text in enumerate(["Pay", "l2", "5O", "today"])
+    )
+    said = Element("text", "Pay l2 5O today", end=15, words=words)
+    doubt = mlx_rep.Doubt("misread", "", 0, 0, (0.2, 0, 0.5, 0.1))
+    page = as_given(Result(text=said.text, elements=[said], doubts=[doubt]), PageSource(PAGE))
+    assert page.text[page.doubts[0].start : page.doubts[0].end] == "l2 5O"
 
 
 def test_the_engines_reading_is_taken_if_the_model_prefers_it_close_up(reader):
