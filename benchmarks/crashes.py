@@ -54,13 +54,9 @@ def run_to_the_end(flags: list[str], output: Path, ranks: int) -> None:
     """Raise, with all that the run said, if it fails."""
     with start(flags, output, ranks, log=subprocess.PIPE) as process:
         said = process.stderr.read().decode()
-    if has_failed(process, said):
+    # `mlx.launch` ends with status 0 whatever its ranks did, and only tells of them.
+    if process.returncode != 0 or "exited with code" in said:
         raise RuntimeError(f"the run with {ranks} rank(s) failed:\n{said}")
-
-
-def has_failed(process: subprocess.Popen, said: str) -> bool:
-    """`mlx.launch` ends with status 0 whatever its ranks did, and only tells of them."""
-    return process.returncode != 0 or "exited with code" in said
 
 
 def run_with_kills(flags: list[str], output: Path, ranks: list[int], most: int) -> int:
@@ -118,10 +114,10 @@ def mishaps(flags: list[str], scans: Path, output: Path, ranks: int) -> Iterator
     output.unlink()
     with start(flags, output, ranks, most_bytes=size // 2, log=subprocess.PIPE) as process:
         said = process.stderr.read().decode()
-    was_told = has_failed(process, said) and "cannot write" in said
+    was_refused = process.returncode != 0 or "exited with code 2" in said  # As mlx.launch puts it.
     saved = len(outcomes(output))
     run_to_the_end(flags, output, ranks)
-    yield f"a full disk after {saved} lines, and a rerun", was_told
+    yield f"a full disk after {saved} lines, and a rerun", was_refused and "cannot write" in said
 
     kills = run_with_kills([*flags, "--redo", "doubtful"], output, [ranks] * 5, 12)
     yield f"{kills} kills in a redo", all("first_run" in line for line in outcomes(output))
