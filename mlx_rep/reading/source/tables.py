@@ -145,8 +145,9 @@ def _between_rules(words: Sequence[Word], source: PageSource) -> Iterator[Box]:
 
     Their cells may be as long as prose. A caption or a paragraph between two rules ends one.
     """
-    lines = lines_of(words, source.aspect)
-    for rules in _like_rules(source):
+    groups = [rules for rules in _like_rules(source) if len(rules) > 2]
+    lines = lines_of(words, source.aspect) if groups else []
+    for rules in groups:
         bands = [Box.around(pair) for pair in pairwise(rules)]
         rows = {band: _rows([line for line in lines if band.holds(line.box)]) for band in bands}
         filled = [band for band in bands if rows[band]]  # Double rules have nothing between them.
