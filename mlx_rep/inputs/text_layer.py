@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise, product
-from statistics import fmean
+from statistics import fmean, median
 
 import regex
 
@@ -24,6 +24,7 @@ HIDDEN = 0.35  # With less of its shape seen, a glyph can't be made out.
 _LEGIBLE = 0.7  # The share of a word's shapes that must be seen. A stroke through it leaves more.
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]")
 _CALIBRI_LIGATURE = regex.compile(r"(?<=[a-z])[ƟƩŌ]|[ƟƩ](?=[a-z])")  # For "ti", "tt" and "ft".
+_MAY_BE_A_SPACE = regex.compile(r"[\p{Ll}º,.;][\p{Ll}\p{Lu}]")
 _LEADER = regex.compile(r"[.·…]{5,}")
 _NEEDS_LATEX = regex.compile(r"\p{L}|\d[./]\d")  # Unicode has no raised forms for these.
 _BRACKET = regex.compile(r"[][()]")
@@ -40,6 +41,7 @@ _OFF_THE_LINE = 0.1  # Its least shift, in the same.
 _FLAT = 4  # No letter or digit is this many times as wide as it is high.
 _CELLS = 200  # Along each side of the grid in which a glyph's double is looked for.
 _WORD_GAP = 0.6  # In the type's height. PDFium supplies a space for most narrower gaps.
+_TIGHT_SPACE = 0.125  # In the type's size, beyond a word's own letter-spacing. Kerning is less.
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,7 @@ def visible_words(
         if not runs or _parts_words(runs[-1][-1], glyph, aspect):
             runs.append([])
         runs[-1].append(glyph)
+    runs = [part for run in runs for part in _at_tight_spaces(run, page_size)]
     runs = [_legible_part(run, [seen[id(glyph)] for glyph in run]) for run in runs]
     runs = _without_spaced_dots(_without_doubles(runs))
     words = [_word(part, aspect) for run in runs for part in _beside_leaders(run)]
@@ -134,6 +137,23 @@ def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
     gap *= 1 / aspect if after.turns % 2 else aspect
     is_on_another_line = first.bottom <= second.top or second.bottom <= first.top
     return is_on_another_line or gap > _WORD_GAP * max(first.height, second.height)
+
+
+def _at_tight_spaces(run: list[Glyph], page_size: tuple[float, float]) -> list[list[Glyph]]:
+    """Cut a run of glyphs at each space that is too narrow for PDFium, as in a crowded line."""
+    if len(run) < 4 or run[0].turns:
+        return [run]
+    gaps = [(after.box.left - before.box.right) * page_size[0] for before, after in pairwise(run)]
+    spacing = max(median(gaps), 0)
+    parts = [run[:1]]
+    for (before, after), gap in zip(pairwise(run), gaps):
+        is_wide = gap - spacing > _TIGHT_SPACE * after.size
+        is_one_type = (before.font, before.size) == (after.font, after.size)
+        if is_wide and is_one_type and _MAY_BE_A_SPACE.fullmatch(before.text[-1] + after.text[0]):
+            parts.append([after._replace(follows_a_space=True)])
+        else:
+            parts[-1].append(after)
+    return parts
 
 
 def _legible_part(run: list[Glyph], shares: list[float]) -> list[Glyph]:

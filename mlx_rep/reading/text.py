@@ -16,6 +16,13 @@ BROKEN = regex.compile(r"\w\p{M}*[-\u2010]\Z")  # A word that a line's end may h
 LATEX_COMMAND = regex.compile(r"\\[a-zA-Z]+")
 # A PDF has these scripts' glyphs in the order of their shapes, and often under wrong names.
 SHAPED = regex.compile(r"[\u0900-\u109f\u1780-\u17ff]")
+PAGE_NUMBER = regex.compile(r"(?i)\W*(?:page\W*)?(?:\d{1,4}|[ivxlc]{1,7})(?:\W*(?:of|/)\W*\d+)?\W*")
+CAPTION_LABEL = regex.compile(
+    r"\W*(?:(?P<table>(?i:table|tab\.|tabelle|tableau|tabla)|表)"
+    r"|(?i:figure|fig\.|chart|exhibit|plate|abbildung|abb\.|figura)|[图図])"
+    r"\s*(?:[A-Z]\.?)?[\dIVX]+(?:[.\u2013-]\d+)*"
+    r"(?:[.:]?\s*\Z|[.:]\s|\s+[\p{Lu}\p{Lo}(\u2013\u2014-])"
+)
 
 _MARKER = regex.compile(rf"[{BULLETS}]\s*|[-\u2013*]\s+(?!\d)|(?P<number>\d{{1,9}}[.)])\s+(?=\S)")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
@@ -69,7 +76,8 @@ def unbroken(first: str, second: str, *known: str) -> str:
         return f"{first} {second}"
     is_a_compound = first[-2].isdigit() or not second[0].isalpha() or "-" in first[:-1]
     is_a_name = second[0].isupper() and not first.isupper()
-    keeps_its_hyphen = is_a_compound or is_a_name or _ADDRESS.search(first)
+    is_no_syllable = len(head) == 1 or (first.isupper() and not second.isupper())  # As in "X-ray".
+    keeps_its_hyphen = is_a_compound or is_a_name or is_no_syllable or _ADDRESS.search(first)
     return first + second if keeps_its_hyphen else first[:-1] + second
 
 

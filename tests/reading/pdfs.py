@@ -30,6 +30,10 @@ def write(top, text, left=50, font="F", style="", size=12):
     return f"q {style} BT /{font} {size} Tf {left} {700 - top * 1.4 - size} Td ({text}) Tj ET Q\n"
 
 
+def lines(top, texts, **options):
+    return [write(top + 10 * n, text, **options) for n, text in enumerate(texts)]
+
+
 def bar(top, left=45, width=400, colour=0):
     return f"q {colour} g {left} {700 - top * 1.4 - 16} {width} 16 re f Q\n"
 

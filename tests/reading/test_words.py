@@ -81,3 +81,16 @@ def test_a_symbol_with_no_name_is_not_taken_for_a_letter(font, text):
     )
     data = page_of(write(100, "hiP"), more=more).replace(b"/F 5 0 R", b"/F 8 0 R")
     assert text_of(source_of(data).words) == text
+
+
+@pytest.mark.parametrize(
+    ("shown", "texts"),
+    [
+        ("[(When)-150(needed,)-150(pay)] TJ", ["When", "needed,", "pay"]),
+        ("[(When)-60(ever)] TJ", ["Whenever"]),
+        ("1.8 Tc (Whenever) Tj", ["Whenever"]),
+    ],
+)
+def test_a_tight_space_parts_words_but_kerning_and_letter_spacing_do_not(shown, texts):
+    source = source_of(page_of(f"BT /F 12 Tf 50 600 Td {shown} ET"))
+    assert [word.text for word in source.words] == texts

@@ -70,7 +70,7 @@ def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str
         "loose accents": any(_LOOSE_ACCENT.search(word.text) for word in words),
         "letters that are spaced out": not laid.cells and _is_spaced_out(words),
         "code whose spaces are uneven": laid.element.kind == "code" and _is_off_its_grid(words),
-        "a hyphen at a line's end": has_an_open_hyphen(words, source.text),
+        "a hyphen at a line's end": has_an_open_hyphen(words, source.words),
         "a table whose cells are not ruled": laid.is_a_guess,
     }
     return next((fault for fault, holds in faults.items() if holds), None)
@@ -108,7 +108,7 @@ def _leads(dot: Box, source: PageSource) -> bool:
     """Whether a line of words begins just after a dot, which is in no table."""
     after = dot._replace(right=dot.right + 3 * source.body.box.height / source.aspect)
     is_in_a_table = any(grid.box.holds(dot) for grid in source.drawings.grids)
-    starts = (line.words[0] for line in source.lines if line.words[0].text[0].isalpha())
+    starts = (line.words[0] for line in source.lines if any(map(str.isalpha, line.words[0].text)))
     return not is_in_a_table and any(word.box.gap_to(after) < 0 for word in starts)
 
 

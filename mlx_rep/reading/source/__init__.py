@@ -22,6 +22,7 @@ from mlx_rep.reading.text import comparable, letter_count
 from mlx_rep.result.elements import Box
 
 WHOLE_PAGE = Box(0, 0, 1, 1)
+_A_HUE = 40  # Between a colour's strongest and weakest channel, of 255.
 _A_STAMP = 150  # Letters, at most.
 SLACK = 0.004  # Of the page, by which a model's box may miss its words as a rule.
 
@@ -130,6 +131,11 @@ class PageSource:
         ]
         points = [(0.5 + c.real / given[0], 0.5 + c.imag / given[1]) for c in corners]
         return Box.around(Box(*point, *point) for point in points)
+
+    def is_coloured(self, word: Word) -> bool:
+        """Whether a word's darkest ink has a hue."""
+        pixels = np.asarray(self.picture.crop(word.box.pixels(self.picture.size))).reshape(-1, 3)
+        return bool(len(pixels) and np.ptp(pixels[pixels.sum(axis=1).argmin()]) > _A_HUE)
 
     def has_other_ink_for(self, text: str, box: Box) -> bool:
         """Whether a box has enough ink beside the layer's words for this text to be its reading."""

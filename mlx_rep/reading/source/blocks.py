@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from statistics import median, pstdev
 
 import regex
@@ -13,28 +14,29 @@ import regex
 from mlx_rep.inputs.glyphs import NO_NAME, Font
 from mlx_rep.inputs.text_layer import UNSPACED, Word
 from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.lines import Line, around, gap_between, lines_of, typical
-from mlx_rep.reading.text import BULLETS, has_a_marker
+from mlx_rep.reading.source.lines import Line, around, gap_between, lines_of, rows_of_lines, typical
+from mlx_rep.reading.text import BULLETS, CAPTION_LABEL, has_a_marker, space_between
+from mlx_rep.result.elements import Box
 
 # In the type's height.
 _INDENT = 0.6
 _WIDEST_PITCH = 2.4  # From one line to the next, in double spacing.
+_WIDEST_PITCH_IN_CODE = 3.4  # With two empty lines.
 _USUAL_PITCH = 1.3
 _FARTHEST_LABEL = 4
 _LARGER = 1.12  # Sizes that differ by this factor are two kinds of type.
+_SLIGHTLY_LARGER = 1.04
 _TITLE = 1.6  # Times the body's size. Such a line goes on in its subtitle.
 _LONGEST_HEADING = 20  # Words.
 CHECKBOXES = dict.fromkeys("☒☑", "checkbox_selected") | dict.fromkeys("☐□", "checkbox_unselected")
-_LABEL = regex.compile(
+LABEL = regex.compile(
     rf"[{BULLETS}{NO_NAME}☒☑☐□o\u2013*-]|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]+)[.)]|\[\d+\]|\d(?:\.\d\d?)*\.?"
 )
 _LETTERED = regex.compile(r"\(?(?:[a-z]|[ivx]+|\d{1,2})\)|[a-z]\.|\[\d+\]")
 _CAPITAL = regex.compile(r"\p{P}?\p{Lu}")
 _TWO_LETTERS = regex.compile(rf"\p{{L}}{{2}}|[{UNSPACED}] ?[{UNSPACED}]")
-_NUMBERED = regex.compile(r"\d+(?:\.\d+)+\.? \p{Lu}")
-_CAPTION_OR_NOTE = regex.compile(
-    r"(?i)\W*(?:(?:table|figure|fig\.) ?\d|(?:note|warning|caution):\s)"
-)
+_NUMBERED = regex.compile(r"(?:\d+|[A-Z])(?:\.\d+)+\.? \p{Lu}")
+_CAPTION_OR_NOTE = regex.compile(rf"{CAPTION_LABEL.pattern}|\W*(?i:note|warning|caution):\s")
 _FIXED_FONT = regex.compile(r"(?i)mono(?!t)|courier|consol|menlo|typewriter|cm[a-z]*tt|sftt|txtt")
 _CODE_SIGN = regex.compile(r"[(){}\[\]=;<>_\\#$/]")
 
@@ -56,19 +58,20 @@ class Block:
         self.lines.append(line)
         self.words += line.words
 
-    def kind(self, body: Word) -> str:
+    def kind(self, body: Word, source: PageSource) -> str:
         """Docling's label for it."""
         text = " ".join(word.text for word in self.words)
         if self.is_code:
             return "code"
         if text[0] in CHECKBOXES:
             return CHECKBOXES[text[0]]
-        if not self.has_a_bullet and text[0] not in BULLETS and self._is_a_heading(text, body):
+        is_an_item = self.has_a_bullet or text[0] in BULLETS
+        if not is_an_item and self._is_a_heading(text, body, source):
             return "section_header"
         has_a_bullet = self.has_a_bullet and not _CAPTION_OR_NOTE.match(text)
         return "list_item" if has_a_bullet or begins_an_item(self.lines[0]) else "text"
 
-    def _is_a_heading(self, text: str, body: Word) -> bool:
+    def _is_a_heading(self, text: str, body: Word, source: PageSource) -> bool:
         size = typical(self.words).size
         is_short = len(self.lines) <= 3 and len(self.words) <= _LONGEST_HEADING
         if (
@@ -81,20 +84,22 @@ class Block:
         is_large = size > _LARGER * body.size * (1 if body.fonts[0].name else _LARGER)
         is_bold = _is_mostly("bold", self.words) and not _is_mostly("bold", [body])
         is_styled = any(_is_mostly(style, self.words) for style in ("bold", "italic"))
-        is_set_off = is_bold or (_NUMBERED.match(text) and is_styled)
+        is_coloured = all(map(source.is_coloured, self.words)) and not source.is_coloured(body)
+        is_set_off = is_bold or (_NUMBERED.match(text) and (is_styled or is_coloured))
+        is_large = is_large or (is_coloured and size > _SLIGHTLY_LARGER * body.size)
         return is_large or bool(is_set_off and size * _LARGER > body.size and not text[0].islower())
 
 
 def lines_with_labels(words: Sequence[Word], aspect: float) -> list[Line]:
     """The lines, with each bullet or number that a tab parts from its text joined to that."""
-    lines = lines_of(words, aspect)
+    lines = _with_loose_lines_whole(lines_of(words, aspect))
     for label in [line for line in lines if len(line.words) == 1]:
         if label not in lines:  # It was the text of another label.
             continue
         word = label.words[0]
         level = [line for line in lines if line is not label and line.box.shares_a_row(label.box)]
         after = [line for line in level if line.box.left > word.box.right]
-        if not after or not _LABEL.fullmatch(word.text):
+        if not after or not LABEL.fullmatch(word.text):
             continue
         text = min(after, key=lambda line: line.box.left)
         is_near = gap_between(word, text.words[0], aspect) < _FARTHEST_LABEL
@@ -106,11 +111,55 @@ def lines_with_labels(words: Sequence[Word], aspect: float) -> list[Line]:
     return lines
 
 
+def _with_loose_lines_whole(lines: list[Line]) -> list[Line]:
+    """Join the parts of a paragraph's line whose spaces are as wide as a gutter."""
+    rows: list[list[Line]] = []
+    for line in lines:
+        if not rows or not _is_further_along(rows[-1][-1], line):
+            rows.append([])
+        rows[-1].append(line)
+    joined = []
+    for index, row in enumerate(rows):
+        neighbours = (other[0] for other in rows[max(index - 1, 0) : index + 2] if len(other) == 1)
+        is_one = len(row) > 1 and any(_is_of_a_paragraph(row, other) for other in neighbours)
+        joined += [_as_one(row)] if is_one else row
+    return joined
+
+
+def _is_further_along(before: Line, line: Line) -> bool:
+    return before.box.shares_a_row(line.box) and before.box.right < line.box.left
+
+
+def _is_of_a_paragraph(row: list[Line], neighbour: Line) -> bool:
+    """Whether a line, next above or below some parts of one, runs across their first gap.
+
+    Either a sentence goes on between them, or the parts' spaces are all alike, as when justified.
+    """
+    whole = _as_one(row)
+    one = whole.box
+    two = neighbour.box
+    is_flush = abs(one.left - two.left) < one.height / 4 and one.gap_to(two) < one.height / 2
+    if not is_flush or two.right < row[1].box.left:
+        return False
+    pairs = (pair for pair in pairwise(whole.words) if not pair[1].is_attached)
+    gaps = [word.box.left - before.box.right for before, word in pairs]
+    is_even = bool(gaps) and max(gaps) < 1.3 * min(gaps)
+    is_justified = is_even and (len(gaps) > 2 or abs(one.right - two.right) < one.height / 4)
+    above, below = sorted((whole, neighbour), key=lambda line: line.box.top)
+    return is_justified or (len(row) == 2 and len(row[0].words) > 2 and _runs_on(above, below))
+
+
+def _as_one(row: list[Line]) -> Line:
+    return Line(tuple(word for line in row for word in line.words))
+
+
 class Blocker:
     """Holds what is usual on a page, by which its lines are told apart."""
 
-    def __init__(self, lines: Iterable[Line], source: PageSource) -> None:
-        self._lines = sorted(lines, key=lambda line: line.box.top)
+    def __init__(self, lines: Sequence[Line], source: PageSource) -> None:
+        """`lines` are in the PDF's own order."""
+        self._lines = [line for row in rows_of_lines(lines) for line in row]
+        self._beside = {b: a for a, b in pairwise(lines) if _is_further_along(a, b)}
         self._source = source
         self._types = {line: typical(line.words) for line in self._lines}
 
@@ -121,10 +170,10 @@ class Blocker:
         for line in self._lines:
             above = self._above.get(line)
             block = owners.get(above) if above else None
-            if self._is_code(line):
-                block = next((b for b in reversed(blocks) if self._goes_on_code(b, line)), None)
-            elif not (block and block.lines[-1] is above and self._goes_on(block, line)):
+            if not (block and block.lines[-1] is above and self._goes_on(block, line)):
                 block = None
+            if self._is_code(line) and not (block and self._is_wrapped(block, line)):
+                block = next((b for b in reversed(blocks) if self._goes_on_code(b, line)), None)
             if block:
                 block.add(line)
             else:
@@ -163,13 +212,15 @@ class Blocker:
     @cached_property
     def _usual_pitch(self) -> float:
         """Between the lines of one sentence."""
-        pairs = [(above, line) for line, above in self._above.items() if _runs_on(above, line)]
+        pairs = [(above, line) for line, above in self._above.items()]
+        pairs = [pair for pair in pairs if _runs_on(*pair) or _are_full_and_unspaced(*pair)]
         return max(median([self._pitch(*pair) for pair in pairs] or [0]), _USUAL_PITCH / 1.2)
 
     def _pitch(self, above: Line, line: Line) -> float:
-        one = self._types[above].box
-        two = self._types[line].box
-        return (two.centre[1] - one.centre[1]) / (max(one.height, two.height) or 1)
+        """From one line to another, in the height that the body's font has at their size."""
+        body = self._source.body
+        size = max(self._types[above].size, self._types[line].size)
+        return (line.baseline - above.baseline) * body.size / (size * body.upright.height or 1)
 
     def _goes_on(self, block: Block, line: Line) -> bool:
         last = block.lines[-1]
@@ -183,16 +234,28 @@ class Blocker:
         if smaller > _TITLE * self._source.body.size and last.words[-1].text[-1] == ":":
             return True
         tolerance = _LARGER if self._types[line].fonts[0].name else _LARGER**2
+        if any(self._types[one].fonts[0] in self._fixed_fonts for one in (last, line)):
+            tolerance = _LARGER**2  # Code in a sentence is often set smaller.
         if larger > tolerance * smaller or pitch > 1.22 * usual:
             return False
         is_full = self._is_full(block, line)
         if begins_an_item(line):
-            is_a_number = line.words[0].text[0].isdigit() and not begins_an_item(block.lines[0])
-            return is_a_number and is_full and last.words[-1].text[-1] not in ".:!?"
+            may_be_text = line.words[0].text[0] in "(0123456789"
+            is_open = is_full and last.words[-1].text[-1] not in ".:!?"
+            return may_be_text and is_open and not begins_an_item(block.lines[0])
         if _is_mostly("bold", last.words) != _is_mostly("bold", line.words):
-            return is_full and not _is_mostly("bold", line.words) and len(last.words) > 6
+            return is_full and not _is_mostly("bold", line.words[:1]) and len(last.words) > 6
         is_a_title = smaller > _LARGER * self._source.body.size
         return (is_a_title or is_full) and not self._is_indented_anew(block, line)
+
+    def _is_wrapped(self, block: Block, line: Line) -> bool:
+        """Whether a line in a code font is only the next line of a sentence that has filled one."""
+        last = block.lines[-1]
+        flush = (o for o in self._lines if abs(o.box.left - last.box.left) < last.box.height)
+        margin = max(other.box.right for other in flush) - last.box.height
+        is_open = last.words[-1].text[-1] not in ".:!?" and len(last.words) > 2
+        is_flush = abs(line.box.left - last.box.left) < _INDENT * line.box.height
+        return is_open and is_flush and last.box.right + line.words[0].box.width > margin
 
     def _is_full(self, block: Block, line: Line) -> bool:
         """Whether the line's first word wouldn't have fitted at the end of the block."""
@@ -211,21 +274,37 @@ class Blocker:
         return len(block.lines) > 1 and has_moved
 
     def _has_a_bullet(self, line: Line) -> bool:
+        """Whether a dot is drawn before it, other than an ornament within a sentence."""
+        above = self._above.get(line)
+        dot = self._dot_before(line)
+        if not dot or not above or not _runs_on(above, line) or self._dot_before(above):
+            return bool(dot)
+        return abs(dot.left - above.box.left) > dot.width or above.box.width < line.box.width
+
+    def _dot_before(self, line: Line) -> Box | None:
         box = line.words[0].box
         before = box._replace(left=box.left - 3 * box.height / self._source.aspect, right=box.left)
-        marks = self._source.drawings.marks
-        return any(mark.is_a_dot and before.holds(mark.box) for mark in marks)
+        return next((dot for dot in self._dots if before.holds(dot)), None)
+
+    @cached_property
+    def _dots(self) -> list[Box]:
+        """On a scan, a speck is likelier dirt."""
+        drawings = self._source.drawings
+        specks = [] if self._source.is_scanned else drawings.specks
+        return specks + [mark.box for mark in drawings.marks if mark.is_a_dot]
 
     def _is_code(self, line: Line) -> bool:
-        return self._fixed_fonts.issuperset(font for word in line.words for font in word.fonts)
+        fonts = (font for word in line.words for font in word.fonts)
+        return self._fixed_fonts.issuperset(fonts) and not self._dot_before(line)
 
     def _goes_on_code(self, block: Block, line: Line) -> bool:
         """Code keeps its empty lines, and whatever stands further along a line."""
-        if not block.is_code or self._pitch(block.lines[-1], line) > _WIDEST_PITCH * 1.2:
+        if not block.is_code or self._pitch(block.lines[-1], line) > _WIDEST_PITCH_IN_CODE:
             return False
         above = self._above.get(line)
         box = around(block.words).grown(4 * line.box.height, 0)
-        return box.shares_a_column(line.box) and (not above or self._is_code(above))
+        is_in_reach = box.shares_a_column(line.box) or self._beside.get(line) in block.lines
+        return is_in_reach and (not above or self._is_code(above))
 
     @cached_property
     def _fixed_fonts(self) -> set[Font]:
@@ -248,6 +327,12 @@ def _runs_on(above: Line, line: Line) -> bool:
     """Whether a sentence plainly goes on from one line to the next."""
     is_open = above.words[-1].text[-1] not in ".:!?" and len(above.words) > 2
     return is_open and line.words[0].text[0].islower()
+
+
+def _are_full_and_unspaced(above: Line, line: Line) -> bool:
+    """Chinese and Japanese have no small letters to show that, but their full lines end level."""
+    is_unspaced = not space_between(above.words[-1].text, line.words[0].text)
+    return is_unspaced and abs(above.box.right - line.box.right) < line.words[-1].box.width / 2
 
 
 def begins_an_item(line: Line) -> bool:

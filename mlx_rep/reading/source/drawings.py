@@ -15,6 +15,8 @@ from mlx_rep.result.elements import Box
 _EDGE = 24  # A step in tone, of 255.
 # In the height of the body's type.
 _DUST = 0.42
+_SMALLEST_BULLET = 0.22
+_LARGEST_RING = 0.55  # A larger one may be a button to tick.
 _THIN = 0.4
 _SHORTEST_RULE = 1.1
 _SMALLEST_PICTURE = 2.5
@@ -31,7 +33,7 @@ class Grid(NamedTuple):
 
 
 class Mark(NamedTuple):
-    """Something no larger than a letter or two. One that `is_a_dot` is solid, as a bullet is."""
+    """Something no larger than a letter or two. One that `is_a_dot` has the shape of a bullet."""
 
     box: Box
     is_a_dot: bool
@@ -46,6 +48,7 @@ class Drawings:
         self.grids: list[Grid] = []
         self.rules: list[Box] = []
         self.marks: list[Mark] = []
+        self.specks: list[Box] = []  # Too small to be read, but for the bullets among them.
         self.dividers: list[Box] = []  # The top edge of each shape that spans most of the page.
         grey = self._grey = ink.grey
         self._em = max(type_height * grey.shape[0], 8)
@@ -63,6 +66,7 @@ class Drawings:
             self._sort(box)
         self.pictures = _united(self.pictures)
         self.grids = [grid for grid in self.grids if not self.is_in_a_picture(grid.box)]
+        self.specks = [speck for speck in self.specks if not self.is_in_a_picture(speck)]
         self.marks = [mark for mark in self.marks if not self.is_in_a_picture(mark.box)]
 
     def is_in_a_picture(self, box: Box) -> bool:
@@ -71,10 +75,11 @@ class Drawings:
     def _sort(self, box: Box) -> None:
         across, down = self._size(box)
         if max(across, down) < _DUST:
+            self.specks += [box] if min(across, down) > _SMALLEST_BULLET else []
             return
         if box.width > 0.5:
             self.dividers.append(box._replace(bottom=box.top))
-        if min(across, down) < _THIN:
+        if min(across, down) < _THIN and not _is_round(across, down):
             self.rules.append(box)
         elif cells := self._cells_of(box):
             self.grids.append(Grid(box, cells))
@@ -91,8 +96,8 @@ class Drawings:
             tones = self._grey[self._pixels(box, margin=-2)]
             across, down = self._size(box)
             is_solid = tones.size and (tones < int(tones.min()) + 2 * _EDGE).mean() > 0.6
-            is_round = max(across, down) < min(1.4 * min(across, down), 0.9)
-            self.marks.append(Mark(box, bool(is_solid and is_round)))
+            is_a_dot = _is_round(across, down) and (is_solid or across < _LARGEST_RING)
+            self.marks.append(Mark(box, bool(is_a_dot)))
 
     def _sort_contents(self, frame: Box) -> None:
         """A picture may touch the frame that it stands in."""
@@ -167,6 +172,11 @@ class Drawings:
 
         height, width = self._grey.shape
         return span(box.top, box.bottom, height), span(box.left, box.right, width)
+
+
+def _is_round(across: float, down: float) -> bool:
+    """Whether a shape is about as wide as it is high, and smaller than a line."""
+    return max(across, down) < min(1.4 * min(across, down), 0.9)
 
 
 def _morphed(picture: np.ndarray, how: int, across: int, down: int) -> np.ndarray:

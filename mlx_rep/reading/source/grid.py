@@ -16,6 +16,7 @@ import numpy as np
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.drawn_rows import cells_as_drawn
 from mlx_rep.reading.source.lines import (
     around,
     gap_between,
@@ -57,10 +58,18 @@ class _Block:
         return around(self.words)
 
 
-class _Advice:
-    """Which words the model wrote, and which of them it put side by side in a cell."""
+class _Row(NamedTuple):
+    """One line of each cell. A row that `is_new` has a figure under a figure."""
 
-    def __init__(self, cells: Iterable[Cell]) -> None:
+    segments: list[list[Word]]
+    is_new: bool
+
+
+class _Advice:
+    """Which words the model put side by side in a cell, and which lines the PDF draws as one."""
+
+    def __init__(self, cells: Iterable[Cell], drawn: dict[Word, int]) -> None:
+        self._drawn = drawn
         texts = [[_key(word) for word in cell.text.split()] for cell in cells]
         self._words = {word for text in texts for word in text}
         self._pairs = {pair for text in texts for pair in pairwise(text)}
@@ -71,6 +80,12 @@ class _Advice:
         if pair in self._pairs or "".join(pair) in self._words:
             return True
         return False if self._words.issuperset(pair) else None
+
+    def draws_as_one(self, first: Word, second: Word) -> bool | None:
+        """None if the PDF's order doesn't show it."""
+        if first not in self._drawn or second not in self._drawn:
+            return None
+        return self._drawn[first] == self._drawn[second]
 
 
 class PlacedCell(NamedTuple):
@@ -84,7 +99,9 @@ def grid_of(
     words: Sequence[Word], source: PageSource, models: Sequence[Cell] = ()
 ) -> list[PlacedCell]:
     """The cells that have text. `models` are those of the model's reading of the same table."""
-    advice = _Advice(models)
+    own = set(words)
+    lines = lines_of((word for word in source.words if word in own), source.aspect)
+    advice = _Advice(models, {} if source.is_scanned else cells_as_drawn(lines))
     rows = [
         _segments(row, source, advice) for row in rows_of_words(w for w in words if not w.turns)
     ]
@@ -112,11 +129,11 @@ def grid_of(
         place[2].extend(block.words)
     cells = []
     occupied = set(places)
-    for (row, column), (rows_taken, columns_taken, own) in sorted(places.items()):
+    for (row, column), (rows_taken, columns_taken, held) in sorted(places.items()):
         covered = {(y, x) for y in rows_taken for x in columns_taken} - {(row, column)}
         spans = (1, 1) if covered & occupied else (len(rows_taken), len(columns_taken))
         occupied |= covered if spans != (1, 1) else set()
-        ordered = in_reading_order(own)
+        ordered = in_reading_order(held)
         cells.append(PlacedCell(Cell(text_of(ordered), row, column, *spans), ordered))
     return cells
 
@@ -219,9 +236,10 @@ def _stacked(rows: list[list[list[Word]]], source: PageSource, advice: _Advice) 
             above and _is_a_figure(above.last) and _is_a_figure(segment)
             for above, segment in zip(aboves, segments)
         )
+        row = _Row(segments, is_a_new_row)
         for above, segment in zip(aboves, segments):
             is_its_own = above and aboves.count(above) == 1
-            if above and is_its_own and _goes_on(above, segment, is_a_new_row, source, advice):
+            if above and is_its_own and _goes_on(above, segment, row, source, advice):
                 above.words = above.words + segment
                 above.last = segment
             else:
@@ -246,19 +264,21 @@ def _just_above(segment: list[Word], blocks: list[_Block], source: PageSource) -
 
 
 def _goes_on(
-    above: _Block, segment: list[Word], is_a_new_row: bool, source: PageSource, advice: _Advice
+    above: _Block, segment: list[Word], row: _Row, source: PageSource, advice: _Advice
 ) -> bool:
     said = advice.joins(in_reading_order(above.last)[-1], in_reading_order(segment)[0])
     start = segment[0].text[0]
     runs_on = bool(BROKEN.search(above.last[-1].text)) or start.islower() or start == "("
-    if is_a_new_row:
+    if row.is_new:
         return bool(said) and runs_on and not _is_a_figure(segment)
-    if said:
+    drawn = advice.draws_as_one(above.last[-1], segment[0])
+    if said or (said is None and drawn):
         return True
     frame = source.ink.frame_around(around(above.words + segment))
     if said is None:
-        is_snug = frame is not None and frame.height < 6 * around(segment).height
-        return (runs_on and not _are_keywords(above.words, segment)) or is_snug
+        framed = sum(frame.holds(around(other)) for other in row.segments) if frame else 0
+        is_snug = frame is not None and frame.height < 6 * around(segment).height and framed == 1
+        return (runs_on and drawn is None and not _are_keywords(above.words, segment)) or is_snug
     return runs_on and frame is not None and frame.width < 3 * above.box.width
 
 

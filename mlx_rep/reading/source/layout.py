@@ -17,10 +17,11 @@ from mlx_rep.reading.source.order import in_page_order
 from mlx_rep.reading.source.placing import inserted, labelled_by_place
 from mlx_rep.reading.source.tables import is_a_sidebar, ruled_cells, unruled_tables
 from mlx_rep.reading.source.wordlist import compounds_in, is_a_word
-from mlx_rep.reading.text import with_own_marker
+from mlx_rep.reading.text import CAPTION_LABEL, PAGE_NUMBER, with_own_marker
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Cell, Element
 
-_PAGE_NUMBER = re.compile(r"(?:\w{1,2}-)?\d{1,4}|[ivxl]+|[A-Z]")
+_PAGE_IN_CONTENTS = re.compile(r"(?:\w{1,2}-)?\d{1,4}|[ivxl]+|[A-Z]")
+_A_FEW_LINES = 30  # Words.
 _INDENT = 0.012  # Of the page's width.
 
 
@@ -40,7 +41,8 @@ def lay_out(words: Sequence[Word], source: PageSource, pictures: Sequence[Box]) 
     taken = {word for table in laid for word in table.words}
     prose = [word for word in free if word not in taken and word not in source.furniture]
     blocks = Blocker(lines_with_labels(prose, source.aspect), source).blocks()
-    body = typical(prose or source.words)
+    running = [word for block in blocks if not block.is_code for word in block.words]
+    body = typical(running if len(running) > _A_FEW_LINES else prose or source.words)
     texts = [
         Laid(
             _element(block, body, source, pictures), [*filter(None, [block.initial]), *block.words]
@@ -49,12 +51,27 @@ def lay_out(words: Sequence[Word], source: PageSource, pictures: Sequence[Box]) 
     ]
     others = [one.element for one in (*laid, *texts)]
     for element, own, *_ in texts:
-        if typical(own).size < 1.2 * source.body.size:  # Larger type is no running header.
+        if _may_be_furniture(element, own, others, body):
             rest = [other for other in others if other is not element]
             place = labelled_by_place(replace(element, kind="text"), rest)
             element = element if place.kind == "text" else replace(place, level=0)
         laid.append(Laid(element, own))
     return laid
+
+
+def _may_be_furniture(
+    element: Element, words: Sequence[Word], others: Sequence[Element], body: Word
+) -> bool:
+    """Whether it is in small type or level with a page's number.
+
+    On a page with narrow margins, place alone would make a header of any short first line.
+    """
+    size = typical(words).size / body.size
+    box = around(words)
+    row = [other.text for other in others if other.box and other.box.shares_a_row(box)]
+    is_numbered = any(PAGE_NUMBER.fullmatch(text) for text in row)
+    is_text = element.kind != "code" and not CAPTION_LABEL.match(element.text)
+    return is_text and (size < 0.96 or (is_numbered and size < 1.2))
 
 
 def with_laid(elements: Sequence[Element], new: Sequence[Element]) -> list[Element]:
@@ -138,7 +155,7 @@ def _as_contents(rows: list[list[Word]]) -> list[PlacedCell]:
     entries: list[list[Word]] = [[]]
     for row in rows:
         entries[-1] += row
-        if len(row) > 1 and _PAGE_NUMBER.fullmatch(row[-1].text):
+        if len(row) > 1 and _PAGE_IN_CONTENTS.fullmatch(row[-1].text):
             entries.append([])
     entries = [entry for entry in entries if entry]
     pages = [list(map(int, re.findall(r"\d+", entry[-1].text))) for entry in entries]
@@ -164,7 +181,7 @@ def _element(block: Block, body: Word, source: PageSource, pictures: Sequence[Bo
     words = block.words
     box = around(words)
     is_a_label = any(picture.holds(box) for picture in pictures)
-    kind = "text" if is_a_label else block.kind(body)
+    kind = "text" if is_a_label else block.kind(body, source)
     if kind == "code":
         return Element(kind, _code(words), box, "text-layer")
     if kind == "list_item" and has_a_letter_as_bullet(words):

@@ -33,6 +33,11 @@ class Line:
     def box(self) -> Box:
         return around(self.words)
 
+    @cached_property
+    def baseline(self) -> float:
+        """Where most of its glyphs end below. Unlike its box, that is the same in any font."""
+        return median(ink.bottom for word in self.words for ink in word.inks or [word.box])
+
 
 def around(words: Iterable[Word]) -> Box:
     return Box.around(word.box for word in words)
@@ -99,6 +104,16 @@ def _continues(line: list[Word], run: list[Word], aspect: float) -> bool:
     if not any(_is_next_to(one, other, aspect, _WIDEST_SPACE / 2) for one, other in pairs):
         return False
     return not any(one.box.holds(other.box) or other.box.holds(one.box) for one, other in pairs)
+
+
+def rows_of_lines(lines: Iterable[Line]) -> list[list[Line]]:
+    """From the top down, and each row from the left."""
+    rows: list[list[Line]] = []
+    for line in sorted(lines, key=lambda line: line.box.centre[1]):
+        if not rows or not rows[-1][0].box.shares_a_row(line.box):
+            rows.append([])
+        rows[-1].append(line)
+    return [sorted(row, key=lambda line: line.box.left) for row in rows]
 
 
 def rows_of_words(words: Iterable[Word]) -> list[list[Word]]:

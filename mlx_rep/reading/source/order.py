@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise, starmap
 
 from mlx_rep.reading.text import is_right_to_left
@@ -18,7 +19,9 @@ def in_page_order(elements: Sequence[Element], dividers: Sequence[Box] = ()) -> 
 
     No column goes on past one of the `dividers`, which are level lines, unless its text does.
     """
-    placed = [element for element in elements if element.box]
+    boxed = [element for element in elements if element.box]
+    placed = [replace(element, box=_clear_of_floats(element, boxed)) for element in boxed]
+    originals = dict(zip(map(id, placed), boxed))
     clear = [line for line in dividers if all(line.gap_to(_box(e)) > 0 for e in placed)]
     placed += [Element(_DIVIDER, box=line) for line in clear]
     is_mirrored = is_right_to_left("".join(element.text for element in placed))
@@ -28,8 +31,20 @@ def in_page_order(elements: Sequence[Element], dividers: Sequence[Box] = ()) -> 
         [element for element in placed if element.kind == "page_footer"],
     )
     ordered = [element for part in parts for element in _ordered(part, is_mirrored)]
-    ordered = [element for element in ordered if element.kind != _DIVIDER]
+    ordered = [originals[id(element)] for element in ordered if element.kind != _DIVIDER]
     return ordered + [element for element in elements if not element.box]
+
+
+def _clear_of_floats(element: Element, others: Sequence[Element]) -> Box:
+    """The part of a paragraph's box that lies beside any picture or table that it runs round."""
+    box = _box(element)
+    floats = (_box(other) for other in others if other.kind in ("picture", "table"))
+    for other in floats if element.kind == "text" else ():
+        if box.gap_to(other) < -_OVERLAP:
+            sides = box._replace(right=other.left), box._replace(left=other.right)
+            wider = max(sides, key=lambda side: side.width)
+            box = wider if wider.width > box.width / 4 else box
+    return box
 
 
 def _ordered(elements: list[Element], is_mirrored: bool) -> list[Element]:
@@ -40,7 +55,7 @@ def _ordered(elements: list[Element], is_mirrored: bool) -> list[Element]:
     if not _are_columns(groups):
         bands = _joined(_cut(elements, across=False))
         groups = bands if len(bands) > 1 else groups
-    if len(groups) == 1:  # They interlock, as where text runs round a picture.
+    if len(groups) == 1:  # They interlock.
         first = min(elements, key=lambda element: (_box(element).top, _box(element).left))
         groups = [[first], [element for element in elements if element is not first]]
     return [element for group in groups for element in _ordered(group, is_mirrored)]

@@ -1,4 +1,4 @@
-"""Finding a page's tables: by their rules, or else by the gaps between their words."""
+"""Finding a page's tables: by their rules, their gaps, or the order in which they are drawn."""
 
 from __future__ import annotations
 
@@ -9,14 +9,16 @@ from statistics import median
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.blocks import Block, Blocker, begins_an_item, lines_with_labels
+from mlx_rep.reading.source.blocks import LABEL, Block, Blocker, begins_an_item, lines_with_labels
 from mlx_rep.reading.source.drawings import Grid
+from mlx_rep.reading.source.drawn_rows import Row, runs_of_rows
 from mlx_rep.reading.source.grid import PlacedCell
 from mlx_rep.reading.source.lines import (
     Line,
     around,
     in_reading_order,
     lines_of,
+    rows_of_lines,
     rows_of_words,
     text_of,
 )
@@ -24,6 +26,7 @@ from mlx_rep.result.elements import Box, Cell
 
 _FEWEST_ROWS = 3
 _LONGEST_CELL = 4  # Words, in the median. Longer ones side by side are columns of prose.
+_NARROWEST_COLUMN = 20  # Letters in a line of prose.
 _A_HEADING = 1.35  # Times the body's size.
 _TALLEST_HEADER = 3  # Lines.
 _MOST_OF_A_GRID = 0.8
@@ -93,8 +96,11 @@ def _holds_several(words: list[Word], source: PageSource) -> bool:
 
 def unruled_tables(words: Sequence[Word], source: PageSource) -> list[list[Word]]:
     """The words of each table that no grid of rules cuts into cells."""
-    tables = list(_by_gaps(words, source))
-    for box in _between_rules(words, source):
+    lines = lines_with_labels(words, source.aspect)
+    blocks = Blocker(lines, source).blocks()
+    tables = list(_by_gaps(lines, blocks, source))
+    drawn = () if source.is_scanned else _as_drawn(lines, blocks)
+    for box in (*_between_rules(lines, source), *drawn):
         parts = [table for table in tables if around(table).gap_to(box) < 0]
         taken = {word for part in parts for word in part}
         whole = [word for word in words if word in taken or box.holds(word.box)]
@@ -102,13 +108,55 @@ def unruled_tables(words: Sequence[Word], source: PageSource) -> list[list[Word]
     return tables
 
 
-def _by_gaps(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
+def _as_drawn(lines: list[Line], blocks: list[Block]) -> Iterator[Box]:
+    """The tables that the PDF draws row by row, however long their cells."""
+    code = {line for block in blocks if block.is_code for line in block.lines}
+    for rows in runs_of_rows(lines):
+        box = Box.around(row.box for row in rows)
+        is_code = sum(code.issuperset(row.lines) for row in rows) > len(rows) / 2
+        if len(rows) < _FEWEST_ROWS or is_code or _is_a_list(rows) or _is_prose(rows):
+            continue
+        if not _is_beside_a_margin(rows, lines):
+            yield box
+
+
+def _is_a_list(rows: list[Row]) -> bool:
+    """Whether each row is one text, with a bullet, a number or a reference's key beside it."""
+
+    def is_a_label(cell: list[Line]) -> bool:
+        text = "".join(word.text for line in cell for word in line.words)
+        return text.isdigit() or bool(LABEL.fullmatch(text)) or text[0] + text[-1] in ("[]", "()")
+
+    firsts = (row.cells[0] for row in rows)
+    lasts = (row.cells[-1] for row in rows)
+    has_labels = all(map(is_a_label, firsts)) or all(map(is_a_label, lasts))
+    return has_labels and median(len(row.cells) for row in rows) == 2
+
+
+def _is_prose(rows: list[Row]) -> bool:
+    """Whether they are columns of prose, which some PDFs draw line by line across the page."""
+    has_single_lines = all(len(cell) == 1 for row in rows for cell in row.cells)
+    lengths = (sum(len(word.text) for word in row.lines[0].words) for row in rows)
+    return has_single_lines and median(lengths) > _NARROWEST_COLUMN
+
+
+def _is_beside_a_margin(rows: list[Row], lines: list[Line]) -> bool:
+    """Whether the first cells are notes in a margin, since the page's text begins at the second."""
+    own = {line for row in rows for line in row.lines}
+    edge = min(row.gutters[0].right for row in rows)
+    others = [line.box for line in lines if line not in own and len(line.words) > _LONGEST_CELL]
+    flush = sum(abs(box.left - edge) < _SAME_RULE for box in others)
+    return flush > sum(box.left < edge - _SAME_RULE for box in others)
+
+
+def _by_gaps(
+    every_line: list[Line], blocks: list[Block], source: PageSource
+) -> Iterator[list[Word]]:
     """The words of each run of rows that have several short cells, outside the page's prose."""
     prose: list[Block] = []
     lines: list[Line] = []
-    every_line = lines_with_labels(words, source.aspect)
     figures = [line.box for line in every_line if _has_no_letter(line.words)]
-    for block in Blocker(every_line, source).blocks():
+    for block in blocks:
         count = len(block.lines)
         is_long = count > 1 and (block.is_code or len(block.words) > (_LONGEST_CELL + 1) * count)
         is_long = is_long and not all(_has_one_after(line.box, figures) for line in block.lines)
@@ -117,8 +165,9 @@ def _by_gaps(words: Sequence[Word], source: PageSource) -> Iterator[list[Word]]:
         else:
             lines += block.lines
     boxes = [around(block.words) for block in prose]
-    stretches = _between_prose(every_line, set(lines), prose)
-    for run in (run for stretch in stretches for run in _runs(_rows(stretch), boxes)):
+    between = _between_prose(every_line, set(lines), prose)
+    stretches = (column for stretch in between for column in _in_columns(stretch))
+    for run in (run for stretch in stretches for run in _runs(rows_of_lines(stretch), boxes)):
         while run and len(run[-1]) == 1 and not _is_wrapped(run):
             run.pop()
         several = [row for row in run if len(row) > 1 and not all(map(begins_an_item, row))]
@@ -140,21 +189,41 @@ def _between_prose(lines: list[Line], short: set[Line], prose: list[Block]) -> l
     return stretches
 
 
-def _between_rules(words: Sequence[Word], source: PageSource) -> Iterator[Box]:
+def _in_columns(lines: list[Line]) -> list[list[Line]]:
+    """The lines, parted where the PDF goes up from one column of rows to begin the next."""
+
+    def has_rows(part: list[Line]) -> bool:
+        return sum(len(row) > 1 for row in rows_of_lines(part)) >= _FEWEST_ROWS
+
+    rises = (at for at in range(1, len(lines)) if lines[at].box.bottom < lines[at - 1].box.top)
+    at = max(rises, key=lambda at: lines[at - 1].box.top - lines[at].box.top, default=0)
+    before = lines[:at]
+    after = lines[at:]
+    if not has_rows(before) or not has_rows(after):
+        return [lines]
+    column = Box.around(line.box for line in after)
+    if any(column.gap_to(line.box) < 0 for line in before):
+        return [lines]
+    return [*_in_columns(before), *_in_columns(after)]
+
+
+def _between_rules(lines: list[Line], source: PageSource) -> Iterator[Box]:
     """The tables that have only level rules of one length: over a header, under it, and below.
 
     Their cells may be as long as prose. A caption or a paragraph between two rules ends one.
     """
-    groups = [rules for rules in _like_rules(source) if len(rules) > 2]
-    lines = lines_of(words, source.aspect) if groups else []
-    for rules in groups:
+    for rules in (rules for rules in _like_rules(source) if len(rules) > 2):
         bands = [Box.around(pair) for pair in pairwise(rules)]
-        rows = {band: _rows([line for line in lines if band.holds(line.box)]) for band in bands}
+        rows = {band: rows_of_lines(_lines_in(band, lines)) for band in bands}
         filled = [band for band in bands if rows[band]]  # Double rules have nothing between them.
         for are_cells, group in groupby(filled, key=lambda band: _are_cells(rows[band], band)):
             header, *body = group
             if are_cells and body and len(rows[header]) <= _TALLEST_HEADER:
                 yield Box.around([header, *body])
+
+
+def _lines_in(box: Box, lines: list[Line]) -> list[Line]:
+    return [line for line in lines if box.holds(line.box)]
 
 
 def _like_rules(source: PageSource) -> list[list[Box]]:
@@ -202,15 +271,6 @@ def _is_wrapped(rows: list[list[Line]]) -> bool:
         and steps[-1] < 0.8 * max(steps)
         and len(rows[-1][0].words) < _LONGEST_CELL
     )
-
-
-def _rows(lines: list[Line]) -> list[list[Line]]:
-    rows: list[list[Line]] = []
-    for line in sorted(lines, key=lambda line: line.box.centre[1]):
-        if not rows or not rows[-1][0].box.shares_a_row(line.box):
-            rows.append([])
-        rows[-1].append(line)
-    return [sorted(row, key=lambda line: line.box.left) for row in rows]
 
 
 def _runs(rows: list[list[Line]], prose: list[Box]) -> list[list[list[Line]]]:

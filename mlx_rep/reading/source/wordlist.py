@@ -2,40 +2,87 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from string import punctuation
+from typing import NamedTuple
 
+import regex
 from spellchecker import SpellChecker
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source.lines import is_broken
 
 _COMMON = 1e-6  # Of all words in print. A compound that is so common is written as one word.
+_BY_CHANCE = 2  # Lines of a page, at most, that end at a word's own hyphen.
+_LETTERS = regex.compile(r"\p{L}*")
 
 
 def compounds_in(words: Sequence[Word]) -> str:
     """The broken words that most likely keep their hyphen, spelled with it."""
-    return " ".join(f"{a}-{b}" for a, b in _open_breaks(words) if not is_a_word(a + b))
+    compounds = [pair for pair in _breaks(words) if pair.has_whole_halves and not pair.is_one_word]
+    if compounds and not _is_english(words):  # A short syllable may be an English word by chance.
+        compounds = [pair for pair in compounds if min(len(pair.head), len(pair.tail)) > 3]
+    return " ".join(pair.first + pair.second for pair in compounds)
 
 
-def has_an_open_hyphen(words: Sequence[Word], page: str) -> bool:
-    """Whether a broken word may be a compound, and its page has it nowhere else."""
-    page = page.lower()
-    return any(a + b not in page and f"{a}-{b}" not in page for a, b in _open_breaks(words))
+def has_an_open_hyphen(words: Sequence[Word], page: Sequence[Word]) -> bool:
+    """Whether a broken word may be a compound, and its page has it nowhere else.
+
+    In a language that the list lacks, any may be, unless the page plainly hyphenates.
+    """
+    breaks = [pair for pair in _breaks(words) if pair.second[0].islower()]
+    if not breaks:
+        return False
+    if _is_english(words):
+        breaks = [b for b in breaks if b.has_whole_halves and not _is_common(b.head + b.tail)]
+    elif len(_breaks(page)) > _BY_CHANCE:
+        return False
+    text = " ".join(word.text for word in page).lower()
+    return any(b.head + b.tail not in text and f"{b.head}-{b.tail}" not in text for b in breaks)
 
 
-def _open_breaks(words: Sequence[Word]) -> Iterator[tuple[str, str]]:
-    """In an English text, the halves of each broken word that are words, and make no common one."""
-    broken = [pair for pair in pairwise(words) if is_broken(*pair)]
-    if not broken or sum(is_a_word(word.text) for word in words) < 0.7 * len(words):
-        return
-    for first, second in broken:
-        head, tail = _bare(first.text), _bare(second.text)
-        are_words = all(len(half) > 2 and _is_common(half) for half in (head, tail))
-        if are_words and not _is_common(head + tail):
-            yield head, tail
+class _Break(NamedTuple):
+    """The two parts of a word at a line's end. The `first` ends with its hyphen."""
+
+    first: str
+    second: str
+
+    @property
+    def head(self) -> str:
+        return _bare(self.first)
+
+    @property
+    def tail(self) -> str:
+        return _LETTERS.match(self.second)[0].lower()
+
+    @property
+    def is_one_word(self) -> bool:
+        return is_a_word(self.head + self.tail)
+
+    @property
+    def has_whole_halves(self) -> bool:
+        """Whether each half may be a word. Two letters are mostly a syllable, as "in" or "re"."""
+        if self.is_one_word:
+            return all(len(half) > 2 and _is_common(half) for half in (self.head, self.tail))
+        is_in_a_chain = "-" in self.second[:-1]
+        has_a_whole_head = len(self.head) > 2 and _is_no_syllable(self.head)
+        return has_a_whole_head and (is_in_a_chain or _is_no_syllable(self.tail))
+
+
+def _is_no_syllable(half: str) -> bool:
+    """The list has most short syllables as rare words."""
+    return is_a_word(half) if len(half) > 4 else _is_common(half)
+
+
+def _breaks(words: Sequence[Word]) -> list[_Break]:
+    return [_Break(a.text, b.text) for a, b in pairwise(words) if is_broken(a, b)]
+
+
+def _is_english(words: Sequence[Word]) -> bool:
+    plain = [word.text for word in words if _bare(word.text).isalpha()]
+    return sum(map(is_a_word, plain)) >= 0.7 * len(plain)
 
 
 def _is_common(word: str) -> bool:

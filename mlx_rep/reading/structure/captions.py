@@ -5,16 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import groupby
 
-import regex
-
 from mlx_rep.reading.structure.blocks import Block, size_order
+from mlx_rep.reading.text import CAPTION_LABEL
 from mlx_rep.result.elements import Element
 
-_LABEL = regex.compile(
-    r"\W*(?:(?P<table>(?i:table|tab\.|tabelle|tableau|tabla)|表)"
-    r"|(?i:figure|fig\.|chart|exhibit|plate|abbildung|abb\.|figura)|[图図])"
-    r"\s*[A-Z]?[\dIVX]+(?:[.\u2013-]\d+)*(?:[.:]?\s*\Z|[.:]\s|\s+[\p{Lu}\p{Lo}(\u2013\u2014-])"
-)
 _NEAR = 0.04  # Of the page.
 _FARTHEST = 0.25
 
@@ -26,7 +20,7 @@ def with_captions_paired(blocks: list[Block], body: Element) -> list[Block]:
     pairs = []
     lone_bullets = _lone_bullets(blocks)
     for block in blocks:
-        label = _LABEL.match(block.element.text)
+        label = CAPTION_LABEL.match(block.element.text)
         gaps = [(_gap(block, owner, order), owner) for owner in owners]
         if block.element.kind == "text" or block.is_heading or (label and block in lone_bullets):
             is_near = any(gap < _NEAR for gap, _ in gaps)

@@ -6,14 +6,13 @@ import re
 from collections.abc import Sequence
 
 from mlx_rep.reading.structure.blocks import upright
-from mlx_rep.reading.text import comparable
+from mlx_rep.reading.text import PAGE_NUMBER, comparable
 from mlx_rep.result import Result
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Element
 
 _NEIGHBOURS = 2  # Pages on either side. Left and right pages often have their own headers.
 _MARGIN = 0.2  # Of the page's height.
 _SHORT = 14  # Words. A longer text with a header's label is likelier a note or a paragraph.
-_PAGE_NUMBER = re.compile(r"\W*(?:page\W*)?(?:\d{1,4}|[ivxlc]{1,7})(?:\W*(?:of|/)\W*\d+)?\W*", re.I)
 _COPYRIGHT = re.compile(r"©|\bcopyright\b", re.IGNORECASE)
 
 
@@ -23,7 +22,8 @@ def is_furniture(element: Element, pages: Sequence[Result], index: int) -> bool:
     near = pages[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]
     neighbours = [other for other in near if other is not page and other.source == page.source]
     if element.kind == "text":
-        return _recurs_in_the_margin(element, page, neighbours)
+        recurs = _recurs_in_the_margin(element, page, neighbours)
+        return recurs or _counts_the_pages(element, page, neighbours)
     return _is_running_header(element, page, neighbours)
 
 
@@ -38,6 +38,22 @@ def _recurs_in_the_margin(element: Element, page: Result, neighbours: Sequence[R
     return copies >= 2 and _is_outermost(upright(box, page), page)
 
 
+def _counts_the_pages(element: Element, page: Result, neighbours: Sequence[Result]) -> bool:
+    """Whether a lone number beyond a page's text has the next or the last one on a neighbour."""
+    box = element.box
+    if not box or not page.page or not PAGE_NUMBER.fullmatch(element.text):
+        return False
+    number = re.search(r"\d+", element.text)
+    if not number or min(box.bottom, 1 - box.top) > _MARGIN:
+        return False
+    for near in neighbours:
+        expected = str(int(number[0]) + (near.page or 0) - page.page)
+        text = element.text.replace(number[0], expected, 1)
+        if any(e.text == text and e.box and e.box.shares_a_row(box) for e in near.elements or ()):
+            return _is_outermost(upright(box, page), page)
+    return False
+
+
 def _is_running_header(element: Element, page: Result, neighbours: Sequence[Result]) -> bool:
     """Whether it is a header, a footer or a page number. Models give true text those labels too."""
     if element.kind not in MARGINAL_KINDS:
@@ -49,12 +65,21 @@ def _is_running_header(element: Element, page: Result, neighbours: Sequence[Resu
         return is_short or _stands_on(neighbours, element)
     box = upright(element.box, page)
     if min(box.bottom, 1 - box.top, 2 * box.right, 2 * (1 - box.left)) > _MARGIN:
-        return _is_outermost(box, page) and bool(_PAGE_NUMBER.fullmatch(element.text))
-    if _PAGE_NUMBER.fullmatch(element.text) or _stands_on(neighbours, element):
+        return _is_outermost(box, page) and bool(PAGE_NUMBER.fullmatch(element.text))
+    if PAGE_NUMBER.fullmatch(element.text) or _stands_on(neighbours, element):
         return True
+    if any(_has_text_at(box, other) for other in neighbours):
+        return False
     is_a_sentence = len(element.text.split()) > _SHORT / 2 and element.text.endswith(".")
     is_a_note = is_a_sentence and not _COPYRIGHT.search(element.text)
     return _is_outermost(box, page) and is_short and not is_a_note
+
+
+def _has_text_at(box: Box, page: Result) -> bool:
+    """Whether a page's running text covers this place, which is then no margin."""
+    texts = (e for e in page.elements or () if e.kind in ("text", "list_item", "code"))
+    boxes = (upright(e.box, page) for e in texts if e.box and len(e.text.split()) > 2 * _SHORT)
+    return any(other.holds(box) for other in boxes)
 
 
 def _is_outermost(box: Box, page: Result) -> bool:

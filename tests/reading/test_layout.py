@@ -1,0 +1,310 @@
+"""The elements that a page's words make alone, and their order."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+import mlx_rep
+from mlx_rep.reading.merge import of_words_alone
+from mlx_rep.reading.source.layout import lay_out
+from tests.reading.pdfs import LINES, bar, lines, page_of, source_of, write
+
+WRITTEN = [write(*line) for line in LINES]
+TEXTS = [text for _, text in LINES]
+FULL = "The dues are paid at the office on the north quay, on any working day, to"
+PARAGRAPH = [FULL, *["the clerk who keeps the book of arrivals and the list of all the berths"] * 2]
+
+
+def result_of(*contents, number=1):
+    source = source_of(page_of(*contents))
+    page = of_words_alone(source, lay_out(source.words, source, source.drawings.pictures))
+    return mlx_rep.Result(source="a.pdf", page=number, elements=list(page.elements))
+
+
+def laid_out(*contents):
+    result = result_of(*contents)
+    return replace(result, markdown=mlx_rep.Document([result]).markdown.strip())
+
+
+def document_of(*pages):
+    return mlx_rep.Document([result_of(*page, number=n) for n, page in enumerate(pages, 1)])
+
+
+def cells_in(page):
+    return [cell.text for element in page.elements for cell in element.cells]
+
+
+def said_in(page):
+    return [(element.kind, element.text) for element in page.elements]
+
+
+def column(name, top, left):
+    said = [f"The {name} berths are let by the", "week to boats that carry their", "own lines."]
+    return lines(top, said, left=left)
+
+
+def berths_in(page):
+    return re.findall(r"The (\w+) berths", page.markdown)
+
+
+def test_columns_are_read_in_turn_whatever_order_they_were_drawn_in():
+    east = [*column("east", 100, 280), *column("east", 150, 280)]
+    west = [*column("west", 100, 50), *column("west", 150, 50)]
+    page = laid_out(*east, write(60, TEXTS[0]), *west)
+    assert [e.text.split()[1] for e in page.elements] == ["total", "west", "west", "east", "east"]
+
+
+@pytest.mark.parametrize("divider", ["40 470 420 1 re f\n", bar(160, 40, 420, colour=0.8)])
+def test_no_column_goes_on_past_a_rule_or_a_banner(divider):
+    above = [*column("north", 100, 50), *column("east", 100, 280)]
+    below = [*column("south", 200, 50), *column("west", 200, 280)]
+    assert berths_in(laid_out(*above, *below)) == ["north", "south", "east", "west"]
+    parted = laid_out(*above, divider, *below)
+    assert berths_in(parted) == ["north", "east", "south", "west"]
+
+
+def test_a_large_heading_is_no_column_beside_the_text_above_it():
+    said = ["and so the berths are let by the", "week to boats that carry their", "own lines."]
+    heading = write(200, "Summary", font="B", size=20)
+    assert laid_out(*lines(100, said, left=280), heading).markdown.endswith("## Summary")
+
+
+def test_prose_in_a_frame_with_a_title_bar_is_no_table():
+    frame = [f"{x} 590 {width} 30 re S\n" for x, width in ((40, 100), (140, 100), (240, 220))]
+    titles = [write(62, text, x) for text, x in (("Check", 50), ("Five", 150), ("Berths", 250))]
+    prose = [*column("north", 100, 50), *column("south", 150, 50), *column("east", 100, 280)]
+    page = laid_out(*frame, "40 400 420 190 re S\n", *titles, *prose)
+    assert not any(element.cells for element in page.elements)
+    assert berths_in(page) == ["north", "south", "east"]
+
+
+def level_rules(*tops):
+    return [f"45 {700 - 1.4 * top} 410 0.6 re f\n" for top in tops]
+
+
+def test_the_rules_of_a_pages_head_and_foot_make_no_table_of_its_columns():
+    head = [write(24, "Harbour news", 50), write(24, "Spring issue", 260)]
+    prose = [*column("north", 60, 50), *column("east", 60, 260)]
+    page = laid_out(*level_rules(20, 40, 480), *head, *prose)
+    assert not any(element.cells for element in page.elements)
+
+
+@pytest.mark.parametrize("bottom", [165, 480])
+def test_three_level_rules_make_a_table_however_long_its_cells(bottom):
+    rows = [
+        ("Option", "Meaning"),
+        ("draught", "How deep the boat lies when it is fully laden"),
+        ("beam", "How wide the boat is at the widest of its ribs"),
+        ("mast", "How high the boat stands above the water line"),
+    ]
+    places = (99, 118, 128, 138)
+    cells = [write(y, text, x) for y, row in zip(places, rows) for x, text in zip((50, 150), row)]
+    page = laid_out(*cells, *level_rules(95, 112, bottom))
+    found = [cell.text for element in page.elements for cell in element.cells]
+    assert found == [text for row in rows for text in row]
+
+
+def test_two_labels_before_one_text_lose_no_word():
+    labelled = [write(400, "1.", 50), write(400, "a.", 85), write(400, "Pay the dues", 120)]
+    page = laid_out(*WRITTEN, *labelled)
+    assert page.markdown.replace("\\", "").split()[-5:] == ["1.", "a.", "Pay", "the", "dues"]
+
+
+def test_a_table_in_one_column_takes_no_word_of_the_next_and_gives_it_none():
+    rows = [("Berths", "7"), ("Pilots", "7"), ("Dues", "9"), ("Tides", "9"), ("Fuel", "12")]
+    table = [
+        write(100 + 10 * n, text, left)
+        for n, row in enumerate(rows)
+        for left, text in zip((50, 250), row)
+    ]
+    said = ["The east berths are let by the", "week to boats that carry their own"]
+    beside = [*lines(100, said, left=280), write(130, "Notes", 280), write(140, "Maps", 280, "B")]
+    page = laid_out(*table, *beside)
+    assert " ".join(said) in page.markdown
+    assert [cell.text for e in page.elements for cell in e.cells] == [t for r in rows for t in r]
+
+
+def test_a_drop_capital_joins_its_word():
+    said = lines(
+        100, ["arbour dues were first paid in the reign of", "a king whom nobody names."], left=80
+    )
+    assert laid_out(write(98, "H", size=32), *said).markdown.startswith("Harbour dues")
+
+
+def dot(top, left=50, side=3, paint="f"):
+    """Level with the line that `write` puts at `top`."""
+    return f"q 0.7 w {left} {700 - top * 1.4 - 10} {side} {side} re {paint} Q\n"
+
+
+@pytest.mark.parametrize(("side", "paint"), [(3, "f"), (5, "f"), (5, "S")])
+@pytest.mark.parametrize("font", ["F", "C"])
+def test_a_browsers_drawn_bullets_make_a_list(side, paint, font):
+    items = ["/berths: where the boats of the harbour lie", "/dues: what is paid", "/tides"]
+    dots = [dot(400 + 10 * n, side=side, paint=paint) for n in range(3)]
+    page = laid_out(*WRITTEN, *dots, *lines(400, items, left=65, font=font))
+    assert said_in(page)[3:] == [("list_item", text) for text in items]
+
+
+def test_an_ornament_within_a_sentence_is_no_bullet():
+    page = laid_out(write(100, FULL), dot(110, side=5), write(110, "the clerk.", left=58))
+    assert said_in(page) == [("text", FULL + " the clerk.")]
+
+
+def test_a_speck_in_a_picture_is_no_bullet():
+    picture = "q 0.6 g 50 480 m 50 580 l 150 580 l 150 500 l 100 470 l f Q\n"
+    page = laid_out(picture, dot(100, left=140), write(100, "Berths are let.", left=160))
+    assert [kind for kind, _ in said_in(page)] == ["picture", "text"]
+
+
+@pytest.mark.parametrize(
+    ("text", "size", "colour", "kind"),
+    [
+        ("Winter berths", 13, "0.2 0.3 0.6 rg", "section_header"),
+        ("2.1.1 Winter berths", 12, "0.2 0.3 0.6 rg", "section_header"),
+        ("Winter berths", 13, "", "text"),
+        ("Winter berths", 12, "0 0 1 rg", "text"),
+    ],
+)
+def test_colour_makes_a_heading_with_a_number_or_a_little_more_size(text, size, colour, kind):
+    assert said_in(laid_out(write(60, text, size=size, style=colour), *WRITTEN))[0] == (kind, text)
+
+
+def test_small_code_that_fills_a_page_makes_no_heading_of_its_prose():
+    code = lines(
+        200, ["dues[ship] = tons(ship) * rate(season) + fee(pilot)"] * 12, font="C", size=9
+    )
+    page = laid_out(*lines(60, PARAGRAPH), write(180, "They are worked out so:"), *code)
+    assert [kind for kind, _ in said_in(page)] == ["text", "text", "code"]
+
+
+def test_a_bold_caption_of_an_appendix_is_no_heading():
+    assert said_in(laid_out(write(60, "Table F.3. Dues", font="B"), *WRITTEN))[0][0] == "text"
+
+
+@pytest.mark.parametrize(
+    ("last", "options"),
+    [
+        ("HARBOUR_MASTER_OR_DEPUTY", {"font": "C"}),
+        ("(b) or the clerk.", {}),
+    ],
+)
+def test_a_sentences_last_line_stays_in_its_paragraph(last, options):
+    page = laid_out(write(100, FULL), write(110, last, **options))
+    assert said_in(page) == [("text", f"{FULL} {last}")]
+
+
+def test_code_after_a_short_line_or_with_empty_lines_is_one_block():
+    code = [write(top, "pay(dues)", font="C") for top in (110, 120, 150)]
+    page = laid_out(*lines(50, PARAGRAPH), write(100, "They are paid by"), *code)
+    assert said_in(page)[2:] == [("code", "pay(dues)\npay(dues)\n\n\npay(dues)")]
+
+
+def test_a_justified_line_with_very_wide_spaces_stays_whole():
+    loose = write(100, "Dues are always payable", style="40 Tw")
+    page = laid_out(loose, write(110, "Mondays at the office, or else on the quay."))
+    assert [text for _, text in said_in(page)] == [
+        "Dues are always payable Mondays at the office, or else on the quay."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("head", "tail", "word"),
+    [
+        ("built-", "in", "built-in"),
+        ("X-", "ray", "X-ray"),
+        ("FTP-", "Client", "FTP-Client"),
+        ("task-", "kde-desktop", "task-kde-desktop"),
+        ("Python-", "coded", "Python-coded"),
+        ("HAR-", "BOUR", "HARBOUR"),
+        ("con-", "sumer-friendly", "consumer-friendly"),
+        ("to-", "kenizer", "tokenizer"),
+        ("with-", "in", "within"),
+    ],
+)
+def test_a_hyphen_at_a_lines_end_stays_if_it_is_the_words_own(head, tail, word):
+    page = laid_out(*lines(100, [f"They went to the quay to see the {head}", f"{tail} there."]))
+    assert page.elements[0].text.endswith(f" the {word} there.")
+
+
+WORDY = [
+    (["draught"], ["How deep the boat lies in the water", "When it is fully laden."]),
+    (["beam at", "The deck"], ["how wide the boat is at its widest rib"]),
+    (["mast"], ["how high the boat stands above the", "water line."]),
+]
+
+
+def drawn_by_cells(rows, lefts=(50, 200)):
+    return [
+        line
+        for n, row in enumerate(rows)
+        for left, cell in zip(lefts, row)
+        for line in lines(100 + 22 * n, cell, left=left)
+    ]
+
+
+def test_wordy_cells_that_are_drawn_row_by_row_are_a_table():
+    page = laid_out(write(60, TEXTS[0]), *drawn_by_cells(WORDY))
+    assert cells_in(page) == [" ".join(cell) for row in WORDY for cell in row]
+
+
+def test_rows_that_all_begin_with_small_letters_stay_apart():
+    rows = [("Name", "Size"), ("point", "two bytes"), ("line", "four bytes"), ("box", "six bytes")]
+    cells = [
+        write(100 + 12 * n, t, x) for n, row in enumerate(rows) for x, t in zip((50, 200), row)
+    ]
+    assert cells_in(laid_out(*cells)) == [text for row in rows for text in row]
+
+
+def test_notes_in_a_margin_references_and_prose_drawn_line_by_line_are_no_tables():
+    notes = laid_out(write(60, "All of these are measured in feet.", 200), *drawn_by_cells(WORDY))
+    keys = [([f"[Key{n}]"], row[1]) for n, row in enumerate(WORDY)]
+    pairs = zip(column("west", 100, 50), column("east", 100, 280))
+    prose = laid_out(*(line for pair in pairs for line in pair))
+    assert not any(map(cells_in, [notes, laid_out(*drawn_by_cells(keys)), prose]))
+    assert berths_in(prose) == ["west", "east"]
+
+
+def test_contents_in_two_columns_are_read_one_after_the_other():
+    titles = "Berths Pilots Dues Tides Fuel Water Ice Cranes Stores Customs".split()
+    entries = [
+        write(100 + 12 * (n % 5), text, 50 + 220 * (n // 5) + left)
+        for n, title in enumerate(titles)
+        for left, text in ((0, title), (170, 7 * n + n % 2 + 1))
+    ]
+    assert cells_in(laid_out(*entries))[::2] == titles
+
+
+def test_text_that_runs_round_a_table_is_read_before_it():
+    cells = [
+        write(100 + 20 * n, text, left)
+        for n in range(5)
+        for left, text in ((330, "Berth"), (420, 3 + n * n))
+    ]
+    wrapped = [*column("south", 160, 50)[:2], write(180, "own lines, and pay for them by the")]
+    wrapped += [write(190, "day at the office on the north quay, where the clerk keeps the book.")]
+    page = laid_out(*column("north", 110, 50), *wrapped, *cells)
+    assert [kind for kind, _ in said_in(page)] == ["text", "text", "table"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("Total due: 1,280.50", {}), ("Winter berths", {"size": 14}), ("Table 2. Dues", {"size": 9})],
+)
+@pytest.mark.parametrize("top", [15, 475])
+def test_true_text_at_the_edge_of_a_page_with_narrow_margins_is_kept(text, options, top):
+    assert text in laid_out(write(top, text, **options), *WRITTEN).markdown
+
+
+def test_a_header_has_small_type_or_a_page_number_and_lies_beyond_other_pages_text():
+    small = [write(15, "Harbour news", size=9), *WRITTEN]
+    numbered = [write(15, "Harbour news"), write(15, "17", 440), *WRITTEN]
+    assert "news" not in laid_out(*small).markdown + laid_out(*numbered).markdown
+    assert "news" in document_of(small, lines(10, PARAGRAPH)).markdown
+
+
+def test_page_numbers_far_from_the_edge_are_known_by_their_sequence():
+    def markdown(*numbers):
+        return document_of(*([*WRITTEN, write(430, number, 250)] for number in numbers)).markdown
+
+    assert "41" not in markdown(41, 42) and "41" in markdown(41, 57)
