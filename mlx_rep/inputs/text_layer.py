@@ -95,9 +95,9 @@ def visible_words(
         if not runs or _parts_words(runs[-1][-1], glyph, aspect):
             runs.append([])
         runs[-1].append(glyph)
-    runs = [part for run in runs for part in _at_tight_spaces(run, page_size)]
     runs = [_legible_part(run, [seen[id(glyph)] for glyph in run]) for run in runs]
     runs = _without_spaced_dots(_without_doubles(runs))
+    runs = [part for run in runs for part in _at_tight_spaces(run, page_size)]
     words = [_word(part, aspect) for run in runs for part in _beside_leaders(run)]
     return _with_vertical_lines(_with_brackets_facing_in(words))
 

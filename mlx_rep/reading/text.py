@@ -21,7 +21,7 @@ CAPTION_LABEL = regex.compile(
     r"\W*(?:(?P<table>(?i:table|tab\.|tabelle|tableau|tabla)|表)"
     r"|(?i:figure|fig\.|chart|exhibit|plate|abbildung|abb\.|figura)|[图図])"
     r"\s*(?:[A-Z]\.?)?[\dIVX]+(?:[.\u2013-]\d+)*"
-    r"(?:[.:]?\s*\Z|[.:]\s|\s+[\p{Lu}\p{Lo}(\u2013\u2014-])"
+    r"(?:[.:]?\s*\Z|[.:]\s|\uff1a|\s+[\p{Lu}\p{Lo}(\u2013\u2014-])"
 )
 
 _MARKER = regex.compile(rf"[{BULLETS}]\s*|[-\u2013*]\s+(?!\d)|(?P<number>\d{{1,9}}[.)])\s+(?=\S)")

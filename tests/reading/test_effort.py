@@ -68,6 +68,7 @@ def test_headings_lists_code_and_a_ruled_table_need_no_model(reader):
             "drawn",
         ),
         ([write(400, "S P A C E D out")], "aaa", "spaced"),
+        (["BT /F 12 Tf 0.9 0.4 -0.4 0.9 50 100 Tm (Paid) Tj ET"], "aaa", "slanted"),
         (lines(400, ["They went and bought a good second-", "hand boat there."]), "aaa", "hyphen"),
         (
             lines(400, ["Il viendra ce soir au port, ou peut-", "etre bien demain."]),
@@ -85,6 +86,12 @@ def test_what_words_cannot_settle_is_a_doubt_when_fast_and_else_is_asked(
     assert doubt.kind == "unchecked" and reason in doubt.message and doubt.box[1] > 0.75
     assert doubt.start < doubt.end and TEXTS[2] not in page.text[doubt.start : doubt.end]
     assert tiny.scripted(reader, doctags()).read(data, batch_size=1).pages[0].prompt_tokens
+
+
+def test_a_drawing_with_most_of_a_pages_words_is_not_passed_off_as_a_picture(reader):
+    wedge = "q 0.8 g 20 650 m 490 600 l 450 150 l 30 100 l f Q\n"
+    (page,) = reader.read(page_of(wedge, *WRITTEN), effort="fast").pages
+    assert ["most of the page's words" in doubt.message for doubt in page.doubts] == [True]
 
 
 def test_the_model_sees_only_the_crop_and_its_table_takes_its_place(reader, monkeypatch):

@@ -4,10 +4,15 @@ import re
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 import mlx_rep
+from mlx_rep.inputs.glyphs import Font
+from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.merge import of_words_alone
+from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.layout import lay_out
+from mlx_rep.result.elements import Box
 from tests.reading.pdfs import LINES, bar, lines, page_of, source_of, write
 
 WRITTEN = [write(*line) for line in LINES]
@@ -308,3 +313,35 @@ def test_page_numbers_far_from_the_edge_are_known_by_their_sequence():
         return document_of(*([*WRITTEN, write(430, number, 250)] for number in numbers)).markdown
 
     assert "41" not in markdown(41, 42) and "41" in markdown(41, 57)
+
+
+def test_a_border_round_the_page_makes_no_picture_of_its_table():
+    rules = [f"{150 + 100 * x} {400 - 21 * y} 100 21 re S\n" for x in range(2) for y in range(9)]
+    cells = [write(202 + 15 * y, f"B{x}{y}", 160 + 100 * x) for y in range(9) for x in range(2)]
+    page = laid_out("20 20 460 660 re S\n", *rules, *cells)
+    assert [(element.kind, len(element.cells)) for element in page.elements] == [("table", 18)]
+
+
+def test_line_numbers_are_known_under_a_header_that_has_a_year():
+    numbers = [write(100 + 10 * n, n + 1, 20) for n in range(12)]
+    page = laid_out(write(70, "2023", 15), *numbers, *lines(100, PARAGRAPH[1:] * 6))
+    assert re.findall(r"\d+", page.markdown) == ["2023"]
+
+
+def test_a_stamp_along_the_margin_is_no_heading():
+    stamp = "BT /F 20 Tf 0 1 -1 0 30 200 Tm (Received in March) Tj ET"
+    assert "#" not in laid_out(stamp, *WRITTEN).markdown
+
+
+def test_widely_spaced_lines_of_chinese_are_one_paragraph():
+    def line(top, text):
+        boxes = (Box(0.1 + 0.028 * n, top, 0.128 + 0.028 * n, top + 0.02) for n in range(len(text)))
+        return [
+            Word(sign, box, (Font(1, "Song"),), (frozenset(),)) for sign, box in zip(text, boxes)
+        ]
+
+    words = (*line(0.2, "港口费用" * 7), *line(0.238, "按周缴纳。"))
+    source = PageSource(Image.new("RGB", (500, 700), "white"), words)
+    assert [laid.element.text for laid in lay_out(words, source, [])] == [
+        "港口费用" * 7 + "按周缴纳。"
+    ]

@@ -86,7 +86,7 @@ def test_a_symbol_with_no_name_is_not_taken_for_a_letter(font, text):
 @pytest.mark.parametrize(
     ("shown", "texts"),
     [
-        ("[(When)-150(needed,)-150(pay)] TJ", ["When", "needed,", "pay"]),
+        ("[(When)-132(needed,)-132(pay)] TJ", ["When", "needed,", "pay"]),
         ("[(When)-60(ever)] TJ", ["Whenever"]),
         ("1.8 Tc (Whenever) Tj", ["Whenever"]),
     ],

@@ -20,6 +20,7 @@ from mlx_rep.result.elements import Box
 
 _BAD_FONT = "a font whose glyphs are not what it calls them"
 _HARD_SCRIPT = "a script whose order a PDF doesn't keep"
+_A_FEW_LABELS = 30  # Words.
 _A_PHRASE = 12  # Letters. Less writing in a picture is a label or a logo.
 _LOOSE_ACCENT = regex.compile(
     r"\p{L}[\xa8\xaf\xb4\xb8\u02c6-\u02dd]|[\xa8\xb4\u02c6-\u02dd]\p{L}|\A\p{M}"
@@ -48,6 +49,8 @@ def needs_of(source: PageSource, laid: Sequence[Laid], misnamed: Collection[Word
     for box in source.drawings.pictures:
         if _has_writing(box, source):
             needs.append(Need("writing in a picture", box))
+        elif _holds_the_text(box, source):
+            needs.append(Need("a drawing that holds most of the page's words", box))
     return needs
 
 
@@ -60,6 +63,7 @@ def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str
     words = laid.words
     text = " ".join(word.text for word in words)
     maths = [w for w in words if any(_MATHS_FONT.search(font.name) for font in w.fonts)]
+    is_slanted = any(word.turns == SLANTED for word in words)
     faults = {
         _BAD_FONT: (any(word in misnamed for word in words) or _MIXED_SCRIPTS.search(text)),
         "glyphs with no name": NO_NAME in text,
@@ -67,6 +71,7 @@ def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str
         _HARD_SCRIPT: (
             RIGHT_TO_LEFT.search(text) or SHAPED.search(text) or any(w.is_vertical for w in words)
         ),
+        "slanted writing": is_slanted and not source.drawings.is_in_a_picture(around(words)),
         "loose accents": any(_LOOSE_ACCENT.search(word.text) for word in words),
         "letters that are spaced out": not laid.cells and _is_spaced_out(words),
         "code whose spaces are uneven": laid.element.kind == "code" and _is_off_its_grid(words),
@@ -142,6 +147,12 @@ def _clusters(marks: list[Box], source: PageSource) -> Iterator[Box]:
         box = Box.around(row)
         if len(row) > 2 or source.other_ink.letters_in(box) > 2:
             yield box
+
+
+def _holds_the_text(picture: Box, source: PageSource) -> bool:
+    """A picture's words are taken for labels, which is too much to assume of most of a page."""
+    held = sum(picture.holds(word.box) for word in source.words)
+    return held > max(len(source.words) / 2, _A_FEW_LABELS)
 
 
 def _has_writing(picture: Box, source: PageSource) -> bool:

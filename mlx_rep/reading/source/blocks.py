@@ -76,6 +76,7 @@ class Block:
         is_short = len(self.lines) <= 3 and len(self.words) <= _LONGEST_HEADING
         if (
             not is_short
+            or self.words[0].turns
             or text[-1] in ".,;"
             or not _TWO_LETTERS.search(text)
             or _CAPTION_OR_NOTE.match(text)
@@ -213,7 +214,7 @@ class Blocker:
     def _usual_pitch(self) -> float:
         """Between the lines of one sentence."""
         pairs = [(above, line) for line, above in self._above.items()]
-        pairs = [pair for pair in pairs if _runs_on(*pair) or _are_full_and_unspaced(*pair)]
+        pairs = [pair for pair in pairs if _runs_on(*pair) or _runs_on_unspaced(*pair)]
         return max(median([self._pitch(*pair) for pair in pairs] or [0]), _USUAL_PITCH / 1.2)
 
     def _pitch(self, above: Line, line: Line) -> float:
@@ -329,10 +330,10 @@ def _runs_on(above: Line, line: Line) -> bool:
     return is_open and line.words[0].text[0].islower()
 
 
-def _are_full_and_unspaced(above: Line, line: Line) -> bool:
-    """Chinese and Japanese have no small letters to show that, but their full lines end level."""
+def _runs_on_unspaced(above: Line, line: Line) -> bool:
+    """The same for Chinese and Japanese: a long line ends with no punctuation."""
     is_unspaced = not space_between(above.words[-1].text, line.words[0].text)
-    return is_unspaced and abs(above.box.right - line.box.right) < line.words[-1].box.width / 2
+    return is_unspaced and above.words[-1].text.isalpha() and len(above.words) > _LONGEST_HEADING
 
 
 def begins_an_item(line: Line) -> bool:

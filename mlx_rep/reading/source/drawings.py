@@ -111,6 +111,8 @@ class Drawings:
 
     def _is_a_frame(self, box: Box) -> bool:
         """Whether it only lies around words, or around an empty field."""
+        if self._is_the_pages_border(box):
+            return True
         is_wordy = self._holds(box).sum() > _MOST_LABELS
         if self._share_of_words(box) > _FULL_OF_WORDS / (1 + is_wordy):
             return True
@@ -120,6 +122,15 @@ class Drawings:
         is_empty = inner.sum() < self._straight[area].sum() / 4
         is_flat = min(self._size(box)) < _SMALLEST_PICTURE
         return is_straight and max(self._size(box)) > _SMALLEST_PICTURE and (is_empty or is_flat)
+
+    def _is_the_pages_border(self, box: Box) -> bool:
+        """Whether it has four straight sides, around most of the page and of its words."""
+        if box.width * box.height < 0.5 or 2 * self._holds(box).sum() <= len(self._centres):
+            return False
+        straight = self._straight[self._pixels(box)]
+        rim = round(self._em)
+        sides = straight[:rim], straight[-rim:], straight.T[:rim], straight.T[-rim:]
+        return all(side.any(axis=0).mean() > 0.9 for side in sides)
 
     def _cells_of(self, box: Box) -> list[Box]:
         """The rectangles that rules cut a box into, if they fill it and hold a table's words."""

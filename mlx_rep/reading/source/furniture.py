@@ -12,6 +12,7 @@ from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source.ink import Ink
 from mlx_rep.reading.source.lines import Line, are_alike, around, typical
 
+_A_PAGE = 10  # Numbered lines, at least.
 _PHONETIC = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Bopomofo}\u30fc]+")
 
 
@@ -61,9 +62,18 @@ def _line_numbers(lines: Sequence[Line]) -> Iterator[Word]:
             if column is None:
                 columns.append(column := [])
             column.append(word)
-    for column in columns:
-        steps = {int(below.text) - int(above.text) for above, below in pairwise(column)}
-        if len(column) >= 3 and len(steps) == 1 and min(steps) > 0:
+    for column in map(_evenly_rising, columns):
+        if len(column) >= 3:
             box = around(column)
             inside = [word for line in lines for word in line.words if box.holds(word.box)]
             yield from column if len(inside) == len(column) else ()
+
+
+def _evenly_rising(column: list[Word]) -> list[Word]:
+    """The numbers, if they rise in equal steps. A header's or a footer's may stand beyond them."""
+    parts = [column, column[1:], column[:-1], column[1:-1]] if len(column) > _A_PAGE else [column]
+    for part in parts:
+        steps = {int(below.text) - int(above.text) for above, below in pairwise(part)}
+        if len(steps) == 1 and min(steps) > 0:
+            return part
+    return []
