@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 from PIL import Image
@@ -35,6 +36,7 @@ from mlx_rep.reading.repair.second_looks import SecondLooks
 from mlx_rep.reading.repair.second_model import ask_second_model
 from mlx_rep.reading.repair.short_elements import reread_short_elements
 from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.source.layout import Laid
 from mlx_rep.reading.source.lines import text_of
 from mlx_rep.reading.source.scans import with_ocr_words
 from mlx_rep.result import Result
@@ -117,7 +119,7 @@ class Reader:
             merger = ScanMerger(page, shown, "" if sheet else given.text_layer)
             page = merger.merged((yield from close_looks.weigh(merger.questions)))
         page, source = (sheet.on_the_page(page), source) if sheet else (page, shown)
-        page = self._merged(page, source)
+        page = self._merged(page, source, plan.sound if plan else ())
         doubts = audit(page, source, decoded.result.doubts, self._checks)
         page = with_evidence(page, source, given)
         result = as_given(finished(decoded, parsed, page, doubts), source)
@@ -151,11 +153,13 @@ class Reader:
             page = yield from read_missed_ink(page, source, looks)
         return page
 
-    def _merged(self, page: PageReading, source: PageSource) -> PageReading:
+    def _merged(
+        self, page: PageReading, source: PageSource, sound: Sequence[Laid] = ()
+    ) -> PageReading:
         if source.is_scanned:
             return page
         if source.words and self._layer == "use":
-            page = merge(page, source)
+            page = merge(page, source, sound)
         elif source.words and self._layer == "check":
             page = compare(page, source)
         return add_links(page, source)

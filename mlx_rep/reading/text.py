@@ -11,6 +11,7 @@ from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT, UNSPACED
 from mlx_rep.reading.spans import spliced
 from mlx_rep.result.elements import Element
 
+TITLE_SIZE = 1.6  # Times the body's. A line so large goes on in its subtitle.
 BULLETS = "•·▪◦●○■‣\uf0a7\uf0b7"  # The last two are Word's.
 BROKEN = regex.compile(r"\w\p{M}*[-\u2010]\Z")  # A word that a line's end may have broken.
 LATEX_COMMAND = regex.compile(r"\\[a-zA-Z]+")

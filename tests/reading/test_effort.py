@@ -105,6 +105,27 @@ def test_the_model_sees_only_the_crop_and_its_table_takes_its_place(reader, monk
     assert shown[-1].height < shown[-1].width and 0.78 < page.elements[-1].box.top < 0.81
 
 
+@pytest.mark.parametrize("texts", [sum(ROWS, ())[::-1], [" ".join(own) for own in zip(*ROWS)]])
+def test_a_model_that_reads_the_cells_and_misses_their_table_does_not_undo_it(reader, texts):
+    model = tiny.scripted(reader, doctags(*(tagged(40, text) for text in (*texts, "Oban"))))
+    (page,) = model.read(page_of(*WRITTEN, *CELLS), batch_size=1).pages
+    assert (page.markdown, page.doubts) == ("\n\n".join([*TEXTS, TABLE]), [])
+
+
+def test_a_model_that_reads_texts_across_the_cells_is_believed(reader):
+    said = [" ".join(row) for row in ROWS]
+    model = tiny.scripted(reader, doctags(*(tagged(20 + 20 * y, t) for y, t in enumerate(said))))
+    (page,) = model.read(page_of(*WRITTEN, *CELLS), batch_size=1).pages
+    assert page.markdown == "\n\n".join([*TEXTS, *said])
+
+
+def test_cells_of_several_lines_that_are_drawn_one_by_one_need_no_model(reader):
+    rows = [write(400 + 20 * y, f"Berth {name}") for y, name in enumerate("ABC")]
+    texts = [lines(400 + 20 * y, ["Is let by the", "Week"], left=200) for y in range(3)]
+    page = by_words(reader, *WRITTEN, *(line for r, t in zip(rows, texts) for line in (r, *t)))
+    assert page.markdown.endswith("| Berth C | Is let by the Week |")
+
+
 def test_a_model_that_is_lost_cannot_condemn_a_font_that_was_confirmed(reader):
     lost = doctags(*(tagged(top, text[::-1]) for top, text in LINES))
     data = page_of(*WRITTEN, write(400, "Berths 12 and 34 are free.", font="J"), junk="081")

@@ -375,3 +375,10 @@ def test_a_text_in_the_type_of_the_headings_is_one():
     read = [placed(name, 0.1 * n, "section_header", size=14) for n, name in enumerate("AB")]
     markdown = document([*read, placed("C", 0.3, size=14), placed(PROSE, 0.4)]).markdown
     assert markdown.startswith("## A\n\n## B\n\n## C\n")
+
+
+@pytest.mark.parametrize(("size", "count"), [(24, 1), (12, 2)])
+def test_a_large_title_that_ends_with_a_colon_takes_its_subtitle(size, count):
+    title = placed("Harbours:", 0.1, "section_header", size=size)
+    subtitle = placed("Their Dues", 0.16, "section_header", size=11)
+    assert document([title, subtitle, placed(PROSE, 0.3)]).markdown.count("# ") == count

@@ -18,6 +18,7 @@ from mlx_rep.reading.source.wordlist import has_an_open_hyphen
 from mlx_rep.reading.text import SHAPED
 from mlx_rep.result.elements import Box
 
+UNRULED = "a table whose cells are not ruled"
 _BAD_FONT = "a font whose glyphs are not what it calls them"
 _HARD_SCRIPT = "a script whose order a PDF doesn't keep"
 _A_FEW_LABELS = 30  # Words.
@@ -41,10 +42,9 @@ def needs_of(source: PageSource, laid: Sequence[Laid], misnamed: Collection[Word
         reach = 2 * source.body.box.height / source.aspect
         own = [mark for mark in marks if box.grown(reach, 0).holds(mark)]
         marks = [mark for mark in marks if mark not in own]
-        if reason := _fault_in(one, misnamed, source) or (own and "a sign that is drawn"):
-            needs.append(
-                Need(reason, Box.around([box, *own]), is_a_font=reason in (_BAD_FONT, _HARD_SCRIPT))
-            )
+        if reason := _fault_in(one, own, misnamed, source):
+            is_a_font = reason in (_BAD_FONT, _HARD_SCRIPT)
+            needs.append(Need(reason, Box.around([box, *own]), is_a_font))
     needs += [Need("writing or signs that are drawn", box) for box in _clusters(marks, source)]
     for box in source.drawings.pictures:
         if _has_writing(box, source):
@@ -59,7 +59,9 @@ def is_hard(word: Word) -> bool:
     return bool(RIGHT_TO_LEFT.search(word.text) or SHAPED.search(word.text)) or not word.is_named
 
 
-def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str | None:
+def _fault_in(
+    laid: Laid, marks: Sequence[Box], misnamed: Collection[Word], source: PageSource
+) -> str | None:
     words = laid.words
     text = " ".join(word.text for word in words)
     maths = [w for w in words if any(_MATHS_FONT.search(font.name) for font in w.fonts)]
@@ -76,7 +78,8 @@ def _fault_in(laid: Laid, misnamed: Collection[Word], source: PageSource) -> str
         "letters that are spaced out": not laid.cells and _is_spaced_out(words),
         "code whose spaces are uneven": laid.element.kind == "code" and _is_off_its_grid(words),
         "a hyphen at a line's end": has_an_open_hyphen(words, source.words),
-        "a table whose cells are not ruled": laid.is_a_guess,
+        "a sign that is drawn": marks,
+        UNRULED: laid.is_a_guess,
     }
     return next((fault for fault, holds in faults.items() if holds), None)
 

@@ -6,12 +6,13 @@ import math
 from typing import NamedTuple
 
 from mlx_rep.inputs.glyphs import Font
-from mlx_rep.reading.effort.needs import is_hard, needs_of
+from mlx_rep.reading.effort.needs import UNRULED, is_hard, needs_of
 from mlx_rep.reading.effort.sheet import TILE, Sheet
 from mlx_rep.reading.effort.spot_check import SpotCheck
 from mlx_rep.reading.page import Need
 from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.layout import Laid, lay_out
+from mlx_rep.reading.source.lines import around
 
 _LEAST_TYPE = 16  # Pixels of height at which a model reads type as well as at any larger size.
 _MOST_OF_THE_PAGE = 0.6  # Of its words. With more in the crops, the model sees the page.
@@ -37,6 +38,12 @@ class Plan(NamedTuple):
     def has_a_suspect_font(self) -> bool:
         """Such a font may stand anywhere, so the model must see the whole page, at its own size."""
         return any(need.is_a_font for need in self.needs)
+
+    @property
+    def sound(self) -> list[Laid]:
+        """The blocks and tables with no fault in their words."""
+        faults = [need.box for need in self.needs if need.reason != UNRULED]
+        return [one for one in self.laid if not any(box.holds(around(one.words)) for box in faults)]
 
     def sheet(self) -> Sheet | None:
         """The crops that the model must see, or None if it might as well see the page."""

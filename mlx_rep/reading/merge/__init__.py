@@ -13,7 +13,7 @@ from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.merge.alignment import TELLING, form_of, letters_of
 from mlx_rep.reading.merge.assignment import Claim, assign_words
 from mlx_rep.reading.merge.rewriting import Rewriter
-from mlx_rep.reading.merge.tables import merged_table
+from mlx_rep.reading.merge.tables import merged_table, without_loose_cells
 from mlx_rep.reading.merge.trust import Trust
 from mlx_rep.reading.merge.typography import styles_of, with_type
 from mlx_rep.reading.page import Event, Note, PageReading
@@ -28,16 +28,21 @@ from mlx_rep.result.elements import Box, Element
 _BULLET = regex.compile(rf"[^\p{{L}}\d\s#$€£<>§]\Z|o\Z|[{BULLETS}☐☒☑]")
 
 
-def merge(page: PageReading, source: PageSource) -> PageReading:
-    """Return the reading with each difference settled, and the words that it lacks as elements."""
+def merge(page: PageReading, source: PageSource, sound: Sequence[Laid] = ()) -> PageReading:
+    """Return the reading with each difference settled, and the words that it lacks as elements.
+
+    `sound` has what the words have made already. Each stands if the model took none of its words.
+    """
     claims, trust = _weighed(page, source)
+    for table in (one for one in sound if one.cells):
+        claims = without_loose_cells(claims, table, source)
     taken = {word for claim in claims for word in claim.words}
     usable = [word for word in source.words if word in page.vouched or not trust.is_junk(word)]
     loose = [word for word in usable if word not in taken]
     rewriter = Rewriter(source, trust, loose)
     elements = [element for claim in claims if (element := _merged(claim, rewriter))]
     pictures = [e.box for e in elements if e.kind == "picture" and e.box]
-    laid = lay_out(loose, source, pictures) if loose else []
+    laid = _laid_out(loose, source, pictures, sound)
     new = _typed(laid)
     for element in new:
         event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else Event.CORRECTED
@@ -63,6 +68,16 @@ def of_words_alone(source: PageSource, laid: Sequence[Laid]) -> PageReading:
     elements = arranged([*new, *pictures], source)
     elements += _furniture(source.words, new, source, 0)
     return PageReading(tuple(elements), settled=tuple(word.box for word in source.words))
+
+
+def _laid_out(
+    words: Sequence[Word], source: PageSource, pictures: Sequence[Box], sound: Sequence[Laid]
+) -> list[Laid]:
+    free = set(words)
+    whole = [one for one in sound if free.issuperset(one.words)]
+    free.difference_update(word for one in whole for word in one.words)
+    rest = [word for word in words if word in free]
+    return whole + (lay_out(rest, source, pictures) if rest else [])
 
 
 def _typed(laid: Sequence[Laid]) -> list[Element]:

@@ -10,13 +10,15 @@ from rapidfuzz import fuzz
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.merge.alignment import letters_of, maths_in
+from mlx_rep.reading.merge.assignment import Claim
 from mlx_rep.reading.merge.cell_places import CellPlaces
 from mlx_rep.reading.merge.rewriting import Rewriter
 from mlx_rep.reading.merge.typography import styles_of
 from mlx_rep.reading.merge.verdict import MISREAD
 from mlx_rep.reading.page import Event
-from mlx_rep.reading.source import SLACK
+from mlx_rep.reading.source import SLACK, PageSource
 from mlx_rep.reading.source.grid import PlacedCell, grid_of, places_of, table_of
+from mlx_rep.reading.source.layout import Laid
 from mlx_rep.reading.source.lines import around, text_of
 from mlx_rep.result.elements import Box, Cell, Element, table, table_size
 
@@ -52,6 +54,35 @@ def merged_table(old: Element, words: list[Word], rewriter: Rewriter) -> Element
         cell = replace(cell, text=text, is_header=cell.row < header_rows)
         cells.append(_merged_cell(cell, own, area, old, rewriter))
     return table_of(cells, **fields)
+
+
+def without_loose_cells(claims: list[Claim], laid: Laid, source: PageSource) -> list[Claim]:
+    """The claims, without the texts of a model that read a table's cells and missed the table.
+
+    They all stay if the model found more there: a table, a list, or texts that run from cell to
+    cell in the PDF's own order.
+    """
+    cell_of = {word: index for index, placed in enumerate(laid.cells) for word in placed.words}
+    inside = [claim for claim in claims if not cell_of.keys().isdisjoint(claim.words)]
+    crossing = [claim for claim in inside if len({cell_of.get(word) for word in claim.words}) > 1]
+    place = {word: index for index, word in enumerate(source.words)}
+    running = sum(len(c.words) for c in crossing if _are_in_a_run([place[w] for w in c.words]))
+    are_texts = all(claim.element.kind in ("text", "section_header") for claim in inside)
+    are_within = all(word in cell_of for claim in crossing for word in claim.words)
+    if not (are_texts and are_within) or 3 * running > len(cell_of):
+        return claims
+    letters = letters_of(laid.element.text)
+
+    def is_a_copy(claim: Claim) -> bool:
+        is_there = claim.element.box and claim.element.box.gap_to(around(laid.words)) < 0
+        text = letters_of(claim.element.text)
+        return bool(is_there and text and not claim.words) and text in letters
+
+    return [claim for claim in claims if claim not in inside and not is_a_copy(claim)]
+
+
+def _are_in_a_run(places: list[int]) -> bool:
+    return max(places) - min(places) < len(places)
 
 
 def _merged_cell(

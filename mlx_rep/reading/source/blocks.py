@@ -15,7 +15,7 @@ from mlx_rep.inputs.glyphs import NO_NAME, Font
 from mlx_rep.inputs.text_layer import UNSPACED, Word
 from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.lines import Line, around, gap_between, lines_of, rows_of_lines, typical
-from mlx_rep.reading.text import BULLETS, CAPTION_LABEL, has_a_marker, space_between
+from mlx_rep.reading.text import BULLETS, CAPTION_LABEL, TITLE_SIZE, has_a_marker, space_between
 from mlx_rep.result.elements import Box
 
 # In the type's height.
@@ -26,7 +26,6 @@ _USUAL_PITCH = 1.3
 _FARTHEST_LABEL = 4
 _LARGER = 1.12  # Sizes that differ by this factor are two kinds of type.
 _SLIGHTLY_LARGER = 1.04
-_TITLE = 1.6  # Times the body's size. Such a line goes on in its subtitle.
 _LONGEST_HEADING = 20  # Words.
 CHECKBOXES = dict.fromkeys("☒☑", "checkbox_selected") | dict.fromkeys("☐□", "checkbox_unselected")
 LABEL = regex.compile(
@@ -191,7 +190,7 @@ class Blocker:
         for other in blocks:
             first = other.words[0]
             is_beside = letter.box.shares_a_row(first.box) and letter.box.left < first.box.left
-            is_small = letter.size > _TITLE * first.size and len(other.lines) > 1
+            is_small = letter.size > TITLE_SIZE * first.size and len(other.lines) > 1
             if is_beside and is_small and gap_between(letter, first, self._source.aspect) < 2:
                 other.initial = letter
                 return True
@@ -232,7 +231,7 @@ class Blocker:
             return False
         if _runs_on(last, line) and not begins_an_item(line):
             return larger < _LARGER**2 * smaller and pitch < max(1.4 * usual, _USUAL_PITCH)
-        if smaller > _TITLE * self._source.body.size and last.words[-1].text[-1] == ":":
+        if smaller > TITLE_SIZE * self._source.body.size and last.words[-1].text[-1] == ":":
             return True
         tolerance = _LARGER if self._types[line].fonts[0].name else _LARGER**2
         if any(self._types[one].fonts[0] in self._fixed_fonts for one in (last, line)):

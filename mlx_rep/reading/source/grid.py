@@ -99,9 +99,7 @@ def grid_of(
     words: Sequence[Word], source: PageSource, models: Sequence[Cell] = ()
 ) -> list[PlacedCell]:
     """The cells that have text. `models` are those of the model's reading of the same table."""
-    own = set(words)
-    lines = lines_of((word for word in source.words if word in own), source.aspect)
-    advice = _Advice(models, {} if source.is_scanned else cells_as_drawn(lines))
+    advice = _Advice(models, _as_drawn(words, source))
     rows = [
         _segments(row, source, advice) for row in rows_of_words(w for w in words if not w.turns)
     ]
@@ -136,6 +134,19 @@ def grid_of(
         ordered = in_reading_order(held)
         cells.append(PlacedCell(Cell(text_of(ordered), row, column, *spans), ordered))
     return cells
+
+
+def are_drawn_whole(cells: Sequence[PlacedCell], source: PageSource) -> bool:
+    """Whether some cells have several lines, and the PDF draws just these cells, one by one.
+
+    Places and order are then two witnesses that agree.
+    """
+    drawn = _as_drawn([word for placed in cells for word in placed.words], source)
+    numbers = [{drawn.get(word) for word in placed.words} for placed in cells]
+    each = [own.pop() if len(own) == 1 else None for own in numbers]
+    has_long_cells = any(len(rows_of_words(placed.words)) > 1 for placed in cells)
+    has_spans = any(len(places_of(placed.cell)) > 1 for placed in cells)
+    return has_long_cells and not has_spans and None not in each and len(set(each)) == len(each)
 
 
 def table_of(cells: Iterable[Cell], /, **fields: Any) -> Element:
@@ -178,6 +189,12 @@ def may_share_a_cell(first: list[Word], second: list[Word], source: PageSource) 
     is_near = 0 < two.centre[1] - one.centre[1] < 3 * two.height
     are_figures = _is_a_figure(first) and _is_a_figure(second) and second[0].text[0] not in "(["
     return is_near and not are_figures and not _has_a_rule_between(one, two, source)
+
+
+def _as_drawn(words: Sequence[Word], source: PageSource) -> dict[Word, int]:
+    """A scan's words are in no order but that of their places."""
+    own = set() if source.is_scanned else set(words)
+    return cells_as_drawn(lines_of((word for word in source.words if word in own), source.aspect))
 
 
 def _key(text: str) -> str:

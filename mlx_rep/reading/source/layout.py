@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.blocks import Block, Blocker, has_a_letter_as_bullet, lines_with_labels
-from mlx_rep.reading.source.grid import PlacedCell, grid_of, table_of
+from mlx_rep.reading.source.grid import PlacedCell, are_drawn_whole, grid_of, table_of
 from mlx_rep.reading.source.lines import around, breaks_in_code, rows_of_words, text_of, typical
 from mlx_rep.reading.source.order import in_page_order
 from mlx_rep.reading.source.placing import inserted, labelled_by_place
@@ -26,7 +26,10 @@ _INDENT = 0.012  # Of the page's width.
 
 
 class Laid(NamedTuple):
-    """An element and its words. A table has them by `cells` too, and without rules `is_a_guess`."""
+    """An element and its words. A table has them by `cells` too.
+
+    It `is_a_guess` if only gaps show its cells.
+    """
 
     element: Element
     words: list[Word]
@@ -134,7 +137,9 @@ def _tables(words: list[Word], source: PageSource, pictures: Sequence[Box]) -> I
         rows = rows_of_words(word for word in own if word not in numbers)
         if numbers.isdisjoint(own) or len(grid_of(own, source)) > 2 * len(rows):
             contents = _as_contents(rows_of_words(own))
-            yield _table(contents or grid_of(own, source), around(own), is_a_guess=not contents)
+            cells = contents or grid_of(own, source)
+            is_settled = contents or are_drawn_whole(cells, source)
+            yield _table(cells, around(own), is_a_guess=not is_settled)
 
 
 def _joined(tables: list[Laid], source: PageSource) -> list[Laid]:

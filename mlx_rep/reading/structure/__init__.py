@@ -21,6 +21,7 @@ from mlx_rep.reading.structure.paragraphs import (
     Spelling,
     with_captions_whole,
     with_paragraphs_joined,
+    with_titles_whole,
 )
 from mlx_rep.reading.structure.running_headers import is_furniture
 from mlx_rep.reading.structure.tables import with_tables_joined
@@ -54,6 +55,7 @@ def _document(pages: list[Result]) -> list[Block]:
     blocks = []
     for page, own in zip(pages, by_page):
         label_headings(own)
+        own = with_titles_whole(own, body, spelling)
         label_footnotes(own, body)
         own = with_captions_paired(
             in_order(set_asides_apart(with_charts_whole(own, body), body)), body

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 import regex
 
 from mlx_rep.inputs.text_layer import UNSPACED
 from mlx_rep.reading.spans import Styled, spliced, without
 from mlx_rep.reading.structure.blocks import PAGE_START, Block, Part, size_order
-from mlx_rep.reading.text import BROKEN, space_between, unbroken
+from mlx_rep.reading.text import BROKEN, TITLE_SIZE, space_between, unbroken
 from mlx_rep.result.elements import Element, Span, table
 
 _LONG_ENOUGH_TO_RUN_ON = 15  # Words. A shorter text with no full stop may be a label.
@@ -98,6 +99,18 @@ def with_captions_whole(blocks: list[Block], spelling: Spelling) -> list[Block]:
                 rest.add(block)
                 break
     return [block for block in blocks if block not in rest]
+
+
+def with_titles_whole(blocks: list[Block], body: Element, spelling: Spelling) -> list[Block]:
+    """Return a page's blocks. A large title that ends with a colon takes its subtitle."""
+    subtitles = set()
+    for title, block in pairwise(blocks):
+        is_large = title.element.type_size > TITLE_SIZE * body.type_size > 0
+        is_open = title.is_heading and title.element.text.endswith(":") and title not in subtitles
+        if is_large and is_open and block.is_heading and block.element.text:
+            _append(title, block, spelling)
+            subtitles.add(block)
+    return [block for block in blocks if block not in subtitles]
 
 
 def _append(block: Block, following: Block, spelling: Spelling) -> None:
