@@ -26,6 +26,7 @@ _USUAL_PITCH = 1.3
 _FARTHEST_LABEL = 4
 _LARGER = 1.12  # Sizes that differ by this factor are two kinds of type.
 _SLIGHTLY_LARGER = 1.04
+_EVEN_SPACES = 1.6  # In a justified line, they differ only by their fonts.
 _LONGEST_HEADING = 20  # Words.
 CHECKBOXES = dict.fromkeys("☒☑", "checkbox_selected") | dict.fromkeys("☐□", "checkbox_unselected")
 LABEL = regex.compile(
@@ -143,7 +144,7 @@ def _is_of_a_paragraph(row: list[Line], neighbour: Line) -> bool:
         return False
     pairs = (pair for pair in pairwise(whole.words) if not pair[1].is_attached)
     gaps = [word.box.left - before.box.right for before, word in pairs]
-    is_even = bool(gaps) and max(gaps) < 1.3 * min(gaps)
+    is_even = bool(gaps) and max(gaps) < _EVEN_SPACES * min(gaps)
     is_justified = is_even and (len(gaps) > 2 or abs(one.right - two.right) < one.height / 4)
     above, below = sorted((whole, neighbour), key=lambda line: line.box.top)
     return is_justified or (len(row) == 2 and len(row[0].words) > 2 and _runs_on(above, below))
