@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 import mlx_rep
@@ -345,3 +347,22 @@ def test_widely_spaced_lines_of_chinese_are_one_paragraph():
     assert [laid.element.text for laid in lay_out(words, source, [])] == [
         "港口费用" * 7 + "按周缴纳。"
     ]
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 9), st.integers(0, 2), st.sampled_from("FBC"), st.integers(1, 4)),
+        min_size=8,
+        max_size=25,
+        unique_by=lambda line: line[:2],
+    )
+)
+def test_lines_in_any_places_and_order_give_each_word_once(places):
+    texts = [[f"w{row}x{left}y{n}" for n in range(count)] for row, left, _, count in places]
+    contents = [
+        write(100 + 7 * row, " ".join(words), 20 + 160 * left, font, size=8)
+        for (row, left, font, _), words in zip(places, texts)
+    ]
+    found = " ".join(element.text for element in result_of(*contents).elements)
+    assert sorted(found.split()) == sorted(word for words in texts for word in words)

@@ -11,10 +11,11 @@ from statistics import median, pstdev
 
 import regex
 
-from mlx_rep.inputs.glyphs import NO_NAME, Font
+from mlx_rep.inputs.glyphs import Font
 from mlx_rep.inputs.text_layer import UNSPACED, Word
 from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.lines import Line, around, gap_between, lines_of, rows_of_lines, typical
+from mlx_rep.reading.source.joined_lines import is_further_along, runs_on
+from mlx_rep.reading.source.lines import Line, around, gap_between, rows_of_lines, typical
 from mlx_rep.reading.text import BULLETS, CAPTION_LABEL, TITLE_SIZE, has_a_marker, space_between
 from mlx_rep.result.elements import Box
 
@@ -23,15 +24,10 @@ _INDENT = 0.6
 _WIDEST_PITCH = 2.4  # From one line to the next, in double spacing.
 _WIDEST_PITCH_IN_CODE = 3.4  # With two empty lines.
 _USUAL_PITCH = 1.3
-_FARTHEST_LABEL = 4
 _LARGER = 1.12  # Sizes that differ by this factor are two kinds of type.
 _SLIGHTLY_LARGER = 1.04
-_EVEN_SPACES = 1.6  # In a justified line, they differ only by their fonts.
 _LONGEST_HEADING = 20  # Words.
 CHECKBOXES = dict.fromkeys("☒☑", "checkbox_selected") | dict.fromkeys("☐□", "checkbox_unselected")
-LABEL = regex.compile(
-    rf"[{BULLETS}{NO_NAME}☒☑☐□o\u2013*-]|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivx]+)[.)]|\[\d+\]|\d(?:\.\d\d?)*\.?"
-)
 _LETTERED = regex.compile(r"\(?(?:[a-z]|[ivx]+|\d{1,2})\)|[a-z]\.|\[\d+\]")
 _CAPITAL = regex.compile(r"\p{P}?\p{Lu}")
 _TWO_LETTERS = regex.compile(rf"\p{{L}}{{2}}|[{UNSPACED}] ?[{UNSPACED}]")
@@ -91,76 +87,13 @@ class Block:
         return is_large or bool(is_set_off and size * _LARGER > body.size and not text[0].islower())
 
 
-def lines_with_labels(words: Sequence[Word], aspect: float) -> list[Line]:
-    """The lines, with each bullet or number that a tab parts from its text joined to that."""
-    lines = _with_loose_lines_whole(lines_of(words, aspect))
-    for label in [line for line in lines if len(line.words) == 1]:
-        if label not in lines:  # It was the text of another label.
-            continue
-        word = label.words[0]
-        level = [line for line in lines if line is not label and line.box.shares_a_row(label.box)]
-        after = [line for line in level if line.box.left > word.box.right]
-        if not after or not LABEL.fullmatch(word.text):
-            continue
-        text = min(after, key=lambda line: line.box.left)
-        is_near = gap_between(word, text.words[0], aspect) < _FARTHEST_LABEL
-        # A bare number may end the column before, unless the PDF draws this text next.
-        is_its_own = not word.text.isdigit() or lines.index(text) == lines.index(label) + 1
-        if is_near and is_its_own and text.words[0].text.lstrip("\"“'(")[:1].isalpha():
-            lines[lines.index(text)] = Line((word, *text.words))
-            lines.remove(label)
-    return lines
-
-
-def _with_loose_lines_whole(lines: list[Line]) -> list[Line]:
-    """Join the parts of a paragraph's line whose spaces are as wide as a gutter."""
-    rows: list[list[Line]] = []
-    for line in lines:
-        if not rows or not _is_further_along(rows[-1][-1], line):
-            rows.append([])
-        rows[-1].append(line)
-    joined = []
-    for index, row in enumerate(rows):
-        neighbours = (other[0] for other in rows[max(index - 1, 0) : index + 2] if len(other) == 1)
-        is_one = len(row) > 1 and any(_is_of_a_paragraph(row, other) for other in neighbours)
-        joined += [_as_one(row)] if is_one else row
-    return joined
-
-
-def _is_further_along(before: Line, line: Line) -> bool:
-    return before.box.shares_a_row(line.box) and before.box.right < line.box.left
-
-
-def _is_of_a_paragraph(row: list[Line], neighbour: Line) -> bool:
-    """Whether a line, next above or below some parts of one, runs across their first gap.
-
-    Either a sentence goes on between them, or the parts' spaces are all alike, as when justified.
-    """
-    whole = _as_one(row)
-    one = whole.box
-    two = neighbour.box
-    is_flush = abs(one.left - two.left) < one.height / 4 and one.gap_to(two) < one.height / 2
-    if not is_flush or two.right < row[1].box.left:
-        return False
-    pairs = (pair for pair in pairwise(whole.words) if not pair[1].is_attached)
-    gaps = [word.box.left - before.box.right for before, word in pairs]
-    is_even = bool(gaps) and max(gaps) < _EVEN_SPACES * min(gaps)
-    is_justified = is_even and (len(gaps) > 2 or abs(one.right - two.right) < one.height / 4)
-    above, below = sorted((whole, neighbour), key=lambda line: line.box.top)
-    return is_justified or (len(row) == 2 and len(row[0].words) > 2 and _runs_on(above, below))
-
-
-def _as_one(row: list[Line]) -> Line:
-    return Line(tuple(word for line in row for word in line.words))
-
-
 class Blocker:
     """Holds what is usual on a page, by which its lines are told apart."""
 
     def __init__(self, lines: Sequence[Line], source: PageSource) -> None:
         """`lines` are in the PDF's own order."""
         self._lines = [line for row in rows_of_lines(lines) for line in row]
-        self._beside = {b: a for a, b in pairwise(lines) if _is_further_along(a, b)}
+        self._beside = {b: a for a, b in pairwise(lines) if is_further_along(a, b)}
         self._source = source
         self._types = {line: typical(line.words) for line in self._lines}
 
@@ -214,7 +147,7 @@ class Blocker:
     def _usual_pitch(self) -> float:
         """Between the lines of one sentence."""
         pairs = [(above, line) for line, above in self._above.items()]
-        pairs = [pair for pair in pairs if _runs_on(*pair) or _runs_on_unspaced(*pair)]
+        pairs = [pair for pair in pairs if runs_on(*pair) or _runs_on_unspaced(*pair)]
         return max(median([self._pitch(*pair) for pair in pairs] or [0]), _USUAL_PITCH / 1.2)
 
     def _pitch(self, above: Line, line: Line) -> float:
@@ -230,7 +163,7 @@ class Blocker:
         usual = self._pitch(*block.lines[:2]) if len(block.lines) > 1 else self._usual_pitch
         if block.is_code or line.words[0].turns or self._has_a_bullet(line):
             return False
-        if _runs_on(last, line) and not begins_an_item(line):
+        if runs_on(last, line) and not begins_an_item(line):
             return larger < _LARGER**2 * smaller and pitch < max(1.4 * usual, _USUAL_PITCH)
         if smaller > TITLE_SIZE * self._source.body.size and last.words[-1].text[-1] == ":":
             return True
@@ -252,7 +185,7 @@ class Blocker:
     def _is_wrapped(self, block: Block, line: Line) -> bool:
         """Whether a line in a code font is only the next line of a sentence that has filled one."""
         last = block.lines[-1]
-        flush = (o for o in self._lines if abs(o.box.left - last.box.left) < last.box.height)
+        flush = (o for o in self._lines if abs(o.box.left - last.box.left) <= last.box.height)
         margin = max(other.box.right for other in flush) - last.box.height
         is_open = last.words[-1].text[-1] not in ".:!?" and len(last.words) > 2
         is_flush = abs(line.box.left - last.box.left) < _INDENT * line.box.height
@@ -278,7 +211,7 @@ class Blocker:
         """Whether a dot is drawn before it, other than an ornament within a sentence."""
         above = self._above.get(line)
         dot = self._dot_before(line)
-        if not dot or not above or not _runs_on(above, line) or self._dot_before(above):
+        if not dot or not above or not runs_on(above, line) or self._dot_before(above):
             return bool(dot)
         return abs(dot.left - above.box.left) > dot.width or above.box.width < line.box.width
 
@@ -322,12 +255,6 @@ class Blocker:
         text = "".join(word.text for word in self._source.words if word.fonts[0] in fixed)
         is_prose = len(_CODE_SIGN.findall(text)) < len(text) / 25
         return set() if is_prose and self._source.body.fonts[0] in fixed else fixed
-
-
-def _runs_on(above: Line, line: Line) -> bool:
-    """Whether a sentence plainly goes on from one line to the next."""
-    is_open = above.words[-1].text[-1] not in ".:!?" and len(above.words) > 2
-    return is_open and line.words[0].text[0].islower()
 
 
 def _runs_on_unspaced(above: Line, line: Line) -> bool:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.blocks import Block, Blocker, has_a_letter_as_bullet, lines_with_labels
+from mlx_rep.reading.source.blocks import Block, Blocker, has_a_letter_as_bullet
 from mlx_rep.reading.source.grid import PlacedCell, are_drawn_whole, grid_of, table_of
+from mlx_rep.reading.source.joined_lines import joined_lines
 from mlx_rep.reading.source.lines import around, breaks_in_code, rows_of_words, text_of, typical
 from mlx_rep.reading.source.order import in_page_order
 from mlx_rep.reading.source.placing import inserted, labelled_by_place
@@ -21,6 +22,8 @@ from mlx_rep.reading.text import CAPTION_LABEL, PAGE_NUMBER, with_own_marker
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Cell, Element
 
 _PAGE_IN_CONTENTS = re.compile(r"(?:\w{1,2}-)?\d{1,4}|[ivxl]+|[A-Z]")
+_SMALL_TYPE = 0.96  # Times the body's size.
+_LARGE_TYPE = 1.2
 _A_FEW_LINES = 30  # Words.
 _INDENT = 0.012  # Of the page's width.
 
@@ -43,7 +46,7 @@ def lay_out(words: Sequence[Word], source: PageSource, pictures: Sequence[Box]) 
     laid = _joined(list(_tables(free, source, pictures)), source)
     taken = {word for table in laid for word in table.words}
     prose = [word for word in free if word not in taken and word not in source.furniture]
-    blocks = Blocker(lines_with_labels(prose, source.aspect), source).blocks()
+    blocks = Blocker(joined_lines(prose, source.aspect), source).blocks()
     running = [word for block in blocks if not block.is_code for word in block.words]
     body = typical(running if len(running) > _A_FEW_LINES else prose or source.words)
     texts = [
@@ -54,7 +57,7 @@ def lay_out(words: Sequence[Word], source: PageSource, pictures: Sequence[Box]) 
     ]
     others = [one.element for one in (*laid, *texts)]
     for element, own, *_ in texts:
-        if _may_be_furniture(element, own, others, body):
+        if _may_be_furniture(element, typical(own).size / body.size, others):
             rest = [other for other in others if other is not element]
             place = labelled_by_place(replace(element, kind="text"), rest)
             element = element if place.kind == "text" else replace(place, level=0)
@@ -62,19 +65,16 @@ def lay_out(words: Sequence[Word], source: PageSource, pictures: Sequence[Box]) 
     return laid
 
 
-def _may_be_furniture(
-    element: Element, words: Sequence[Word], others: Sequence[Element], body: Word
-) -> bool:
-    """Whether it is in small type or level with a page's number.
+def _may_be_furniture(element: Element, size: float, others: Sequence[Element]) -> bool:
+    """Whether it is in small type or level with a page's number. `size` is against the body's.
 
     On a page with narrow margins, place alone would make a header of any short first line.
     """
-    size = typical(words).size / body.size
-    box = around(words)
-    row = [other.text for other in others if other.box and other.box.shares_a_row(box)]
+    box = element.box
+    row = [other.text for other in others if box and other.box and other.box.shares_a_row(box)]
     is_numbered = any(PAGE_NUMBER.fullmatch(text) for text in row)
     is_text = element.kind != "code" and not CAPTION_LABEL.match(element.text)
-    return is_text and (size < 0.96 or (is_numbered and size < 1.2))
+    return is_text and (size < _SMALL_TYPE or (is_numbered and size < _LARGE_TYPE))
 
 
 def with_laid(elements: Sequence[Element], new: Sequence[Element]) -> list[Element]:

@@ -9,10 +9,11 @@ from statistics import median
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.blocks import LABEL, Block, Blocker, begins_an_item, lines_with_labels
+from mlx_rep.reading.source.blocks import Block, Blocker, begins_an_item
 from mlx_rep.reading.source.drawings import Grid
 from mlx_rep.reading.source.drawn_rows import Row, runs_of_rows
 from mlx_rep.reading.source.grid import PlacedCell
+from mlx_rep.reading.source.joined_lines import LABEL, joined_lines
 from mlx_rep.reading.source.lines import (
     Line,
     around,
@@ -48,7 +49,7 @@ def is_a_sidebar(grid: Grid, words: Sequence[Word], source: PageSource) -> bool:
     cuts_a_line = any(edge.gap_to(middle) < 0 for edge in edges for middle in middles)
     if unparted <= len(words) / 2 and not cuts_a_line:
         return False
-    blocks = Blocker(lines_with_labels(words, source.aspect), source).blocks()
+    blocks = Blocker(joined_lines(words, source.aspect), source).blocks()
     return sum(len(block.words) for block in blocks if len(block.lines) > 2) > len(words) / 2
 
 
@@ -96,7 +97,7 @@ def _holds_several(words: list[Word], source: PageSource) -> bool:
 
 def unruled_tables(words: Sequence[Word], source: PageSource) -> list[list[Word]]:
     """The words of each table that no grid of rules cuts into cells."""
-    lines = lines_with_labels(words, source.aspect)
+    lines = joined_lines(words, source.aspect)
     blocks = Blocker(lines, source).blocks()
     tables = list(_by_gaps(lines, blocks, source))
     drawn = () if source.is_scanned else _as_drawn(lines, blocks)
