@@ -77,7 +77,7 @@ def _fault_in(
         "loose accents": any(_LOOSE_ACCENT.search(word.text) for word in words),
         "letters that are spaced out": not laid.cells and _is_spaced_out(words),
         "code whose spaces are uneven": laid.element.kind == "code" and _is_off_its_grid(words),
-        "a hyphen at a line's end": has_an_open_hyphen(words, source.words),
+        "a hyphen at a line's end": has_an_open_hyphen(words, source),
         "a sign that is drawn": marks,
         UNRULED: laid.is_a_guess,
     }

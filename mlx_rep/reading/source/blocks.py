@@ -14,7 +14,7 @@ import regex
 from mlx_rep.inputs.glyphs import Font
 from mlx_rep.inputs.text_layer import UNSPACED, Word
 from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.joined_lines import is_further_along, runs_on
+from mlx_rep.reading.source.joined_lines import is_further_along, runs_on, stops_in_a_sentence
 from mlx_rep.reading.source.lines import Line, around, gap_between, rows_of_lines, typical
 from mlx_rep.reading.text import BULLETS, CAPTION_LABEL, TITLE_SIZE, has_a_marker, space_between
 from mlx_rep.result.elements import Box
@@ -187,7 +187,7 @@ class Blocker:
         last = block.lines[-1]
         flush = (o for o in self._lines if abs(o.box.left - last.box.left) <= last.box.height)
         margin = max(other.box.right for other in flush) - last.box.height
-        is_open = last.words[-1].text[-1] not in ".:!?" and len(last.words) > 2
+        is_open = stops_in_a_sentence(last)
         is_flush = abs(line.box.left - last.box.left) < _INDENT * line.box.height
         return is_open and is_flush and last.box.right + line.words[0].box.width > margin
 

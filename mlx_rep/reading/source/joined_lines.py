@@ -84,5 +84,9 @@ def _as_one(row: list[Line]) -> Line:
 
 def runs_on(above: Line, line: Line) -> bool:
     """Whether a sentence plainly goes on from one line to the next."""
-    is_open = above.words[-1].text[-1] not in ".:!?" and len(above.words) > 2
-    return is_open and line.words[0].text[0].islower()
+    return stops_in_a_sentence(above) and line.words[0].text[0].islower()
+
+
+def stops_in_a_sentence(line: Line) -> bool:
+    """Whether it has a few words, and nothing at its end that closes them."""
+    return line.words[-1].text[-1] not in ".:!?" and len(line.words) > 2

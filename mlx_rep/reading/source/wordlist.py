@@ -12,6 +12,7 @@ import regex
 from spellchecker import SpellChecker
 
 from mlx_rep.inputs.text_layer import Word
+from mlx_rep.reading.source import PageSource
 from mlx_rep.reading.source.lines import is_broken
 
 _COMMON = 1e-6  # Of all words in print. A compound that is so common is written as one word.
@@ -27,7 +28,7 @@ def compounds_in(words: Sequence[Word]) -> str:
     return " ".join(pair.first + pair.second for pair in compounds)
 
 
-def has_an_open_hyphen(words: Sequence[Word], page: Sequence[Word]) -> bool:
+def has_an_open_hyphen(words: Sequence[Word], source: PageSource) -> bool:
     """Whether a broken word may be a compound, and its page has it nowhere else.
 
     In a language that the list lacks, any may be, unless the page plainly hyphenates.
@@ -37,9 +38,9 @@ def has_an_open_hyphen(words: Sequence[Word], page: Sequence[Word]) -> bool:
         return False
     if _is_english(words):
         breaks = [b for b in breaks if b.has_whole_halves and not _is_common(b.head + b.tail)]
-    elif len(_breaks(page)) > _BY_CHANCE:
+    elif len(_breaks(source.words)) > _BY_CHANCE:
         return False
-    text = " ".join(word.text for word in page).lower()
+    text = source.text.lower()
     return any(b.head + b.tail not in text and f"{b.head}-{b.tail}" not in text for b in breaks)
 
 
