@@ -14,7 +14,7 @@ from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.models.model import Model
 from mlx_rep.models.preparing import from_arrays
-from mlx_rep.reading.dialects.doctags import DIALECT
+from mlx_rep.reading.recognise.dialects.doctags import DIALECT
 from mlx_rep.settings import DEFAULT_READER
 
 MODELS = "HuggingFaceTB/SmolVLM-256M-Instruct", DEFAULT_READER

@@ -22,8 +22,8 @@ from benchmarks.study.scoring import cell_score, error, heading_score
 from benchmarks.timing import header, machine, row
 from mlx_rep.inputs.documents import PageRanges, one_page, pages_of
 from mlx_rep.inputs.pdfs import Resolution
-from mlx_rep.reading import dialects
 from mlx_rep.reading.options import Options
+from mlx_rep.reading.recognise import dialects
 from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.settings import DEFAULT_READER
 

@@ -25,7 +25,7 @@ from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.prompts import to_messages
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.model import Model
-from mlx_rep.reading.dialects.doctags import DIALECT
+from mlx_rep.reading.recognise.dialects.doctags import DIALECT
 from mlx_rep.settings import DEFAULT_READER
 
 LIMIT = 5000

@@ -31,7 +31,7 @@ from benchmarks.captions import drawn
 from benchmarks.timing import header, machine, row
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
-from mlx_rep.reading.dialects.doctags import DIALECT
+from mlx_rep.reading.recognise.dialects.doctags import DIALECT
 from mlx_rep.settings import DEFAULT_READER
 
 SERVERS = {

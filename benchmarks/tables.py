@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks.timing import header, row
 from mlx_rep import Cell, Document, Result
-from mlx_rep.reading import dialects
+from mlx_rep.reading.recognise import dialects
 from mlx_rep.result.elements import table
 from tests.reading.pdfs import merged, page_of, source_of, write
 

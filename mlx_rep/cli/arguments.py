@@ -12,9 +12,9 @@ from typing import Any
 
 from mlx_rep.cli.commands import OVERWRITE_A_REPORT, Parser
 from mlx_rep.inputs.text_files import decode
-from mlx_rep.reading.dialects import NAMES
 from mlx_rep.reading.document import FORMATS
 from mlx_rep.reading.options import EFFORT, TEXT_LAYER, reading_settings
+from mlx_rep.reading.recognise.dialects import NAMES
 from mlx_rep.settings import (
     DEFAULT_CACHE_SIZE,
     DEFAULT_DPI,

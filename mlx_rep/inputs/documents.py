@@ -14,12 +14,13 @@ from PIL import Image
 
 from mlx_rep.inputs.annotations import LinkArea
 from mlx_rep.inputs.images import finish, is_pdf, open_image, page_frames, reading
-from mlx_rep.inputs.outline import Bookmark
 from mlx_rep.inputs.passwords import Passwords
-from mlx_rep.inputs.pdfs import Layer, Pdf, Resolution
+from mlx_rep.inputs.pdfs import Layer, NearbyLine, Pdf, Resolution
 from mlx_rep.inputs.sources import Source, as_path, describe, open_source
+from mlx_rep.inputs.tags import Bookmark
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.inputs.videos import Video, is_video, load_video
+from mlx_rep.result.elements import Box
 from mlx_rep.settings.kinds import Integer
 
 SUFFIXES = {
@@ -101,10 +102,10 @@ class PageRanges:
 
 
 @dataclass(frozen=True)
-class Page:
+class InputPage:
     """`number` is None for a plain picture. A page that can't be read has an `error` instead.
 
-    `text_layer` may hold hidden text, so it must reach no output. `size` is in points for a PDF,
+    `text_layer` and `nearby` may hold hidden text, which must reach no output. `size` is in points for a PDF,
     and in pixels for a picture.
     """
 
@@ -115,6 +116,8 @@ class Page:
     words: tuple[Word, ...] = ()
     links: tuple[LinkArea, ...] = ()
     bookmarks: tuple[Bookmark, ...] = ()
+    nearby: tuple[NearbyLine, ...] = ()
+    hidden: tuple[Box, ...] = ()
     size: tuple[float, float] | None = None
     error: str | None = None
     video: Video | None = None  # Of which `picture` is the first frame.
@@ -169,20 +172,22 @@ class PagedFile:
         with reading(self._name):
             return [None] if count is None else [*ranges.within(count)]
 
-    def page(self, number: int | None, resolution: Resolution, with_text: bool) -> Page:
+    def page(self, number: int | None, resolution: Resolution, with_text: bool) -> InputPage:
         content = self._content
         try:
             with reading(f"page {number} of {self._name}" if number else self._name):
                 if isinstance(content, Pdf):
                     picture = content.render(number or 1, resolution)
                     layer = content.layer(number or 1) if with_text else Layer()
-                    return Page(self._name, number, picture, *layer, size=content.size(number or 1))
+                    return InputPage(
+                        self._name, number, picture, *layer, size=content.size(number or 1)
+                    )
                 if number:
                     content.seek(self._frames[number - 1])
                 picture = finish(content)
-                return Page(self._name, number, picture, size=picture.size, video=self._video)
+                return InputPage(self._name, number, picture, size=picture.size, video=self._video)
         except (OSError, ValueError) as error:
-            return Page(self._name, number, error=str(error))
+            return InputPage(self._name, number, error=str(error))
 
 
 def pages_of(
@@ -191,13 +196,13 @@ def pages_of(
     resolution: Resolution,
     with_text: bool = False,
     passwords: Passwords | None = None,
-) -> Generator[Page, None, None]:
+) -> Generator[InputPage, None, None]:
     try:
         with closing(PagedFile(source, passwords)) as file:
             for number in file.numbers(ranges):
                 yield file.page(number, resolution, with_text)
     except (OSError, ValueError) as error:
-        yield Page(describe(source), None, error=str(error))
+        yield InputPage(describe(source), None, error=str(error))
 
 
 def numbered_pages(
@@ -206,14 +211,14 @@ def numbered_pages(
     resolution: Resolution,
     with_text: bool = False,
     passwords: Passwords | None = None,
-) -> Generator[Page, None, None]:
+) -> Generator[InputPage, None, None]:
     """A page for each of these rising numbers. Any that the file lacks has an error."""
     ranges = PageRanges([number or 1 for number in numbers])
     with closing(pages_of(source, ranges, resolution, with_text, passwords)) as pages:
-        page = Page(describe(source), None)
+        page = InputPage(describe(source), None)
         for number in numbers:
             cause = page.error or f"cannot read {page.source}: it has no page {number}"
-            page = next(pages, None) or Page(page.source, None, error=cause)
+            page = next(pages, None) or InputPage(page.source, None, error=cause)
             yield replace(page, number=number)
 
 
@@ -223,6 +228,6 @@ def one_page(
     resolution: Resolution,
     with_text: bool = False,
     passwords: Passwords | None = None,
-) -> Page:
+) -> InputPage:
     with closing(numbered_pages(source, [number], resolution, with_text, passwords)) as pages:
         return next(pages)

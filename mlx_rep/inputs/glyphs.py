@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from contextlib import closing
 from functools import lru_cache
 from itertools import groupby
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Any, NamedTuple
 
+import numpy as np
 import regex
 from pypdfium2 import raw
 
-from mlx_rep.inputs.outline import tagged_levels
+from mlx_rep.inputs.tags import PageTags, Tag
 from mlx_rep.result.elements import Box
 
 SLANTED = -1
@@ -26,6 +28,13 @@ _DEVICE = 10**6  # PDFium maps points to whole pixels, so it is given very many.
 _NO_CHARACTER = regex.compile(r"[\p{Cc}\p{Co}\p{Cn}]")
 _TWIN_FORM = regex.compile(r"[\ufb00-\ufdff\ufe70-\ufeff\u2f00-\u2fdf]")  # Such as ligatures.
 _PLAIN_FORMS = {"\uf0b7": "•", "\uf0a7": "•", "\xad": "-"}  # The first two are Word's bullets.
+# By their codes in Wingdings, from which word processors take their bullets and boxes.
+_WINGDINGS = dict(zip("lnuv\x9f\xa7\xd8\xfcopqr\xa8x\xfd\xfe", "●■◆❖•▪➢✓☐☐☐☐☐☒☒☑"))
+# By their codes in Symbol, which word processors move into the private use area.
+_SYMBOL = dict(zip(ascii_uppercase, "ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ"))
+_SYMBOL |= dict(zip(ascii_lowercase, "αβχδεφγηιϕκλμνοπθρστυϖωξψζ"))
+_SYMBOL |= dict(zip("-£¥®°±³´¹»ÒÓÔâãä", "\u2212≤∞→°±≥\xd7≠≈®©™®©™"))  # noqa: RUF001
+_SYMBOL |= {sign: sign for sign in digits + "%()+,./:<=>[]"}
 _SYMBOL_FONT = regex.compile(r"(?i)cm(?:b?sy|ex)|ms[ab]m|[tp]x(?:sy|ex)|symbol|math")
 _PICTURE_FONT = regex.compile(r"(?i)dingbat|w(?:ing|eb)dings|mathematical.?pi|math.?pi")
 _BOLD_FONT = regex.compile(r"(?i:bold|black|heavy|demi|cmb(?!r|sy)|sfbx)|Medi(?!um)|-(?:Bd|Bl?k)")
@@ -33,6 +42,7 @@ _ITALIC_FONT = regex.compile(r"(?i:ital|obli|slant|cm(?:bx)?(?:ti|sl)|sf(?:ti|bi
 _ITALIC_FLAG = 1 << 6
 _BOLD_FLAG = 1 << 18
 _TEX_SYMBOLS = {"h": "⟨", "i": "⟩"}  # Common in running text, under names that PDFium doesn't know.
+_HYPHENS = "\x02\ufffe\xad-"  # PDFium has the first two for one that breaks a word.
 _LONGEST_LIGATURE = 3  # Letters.
 
 
@@ -57,7 +67,8 @@ class Glyph(NamedTuple):
     follows_a_space: bool
     breaks_a_word: bool
     styles: frozenset[str] = frozenset()
-    tag_level: int = 0  # Of the heading that the PDF's tags put it in.
+    colour: tuple[int, ...] = ()
+    tag: Tag = Tag()
 
 
 class Placer:
@@ -80,15 +91,19 @@ class Placer:
         return point.real, point.imag
 
     def box(self, left: float, bottom: float, right: float, top: float) -> Box:
-        one = self._origin + left * self._along_x + bottom * self._along_y
-        two = self._origin + right * self._along_x + top * self._along_y
-        across = (one.real, two.real) if one.real < two.real else (two.real, one.real)
-        down = (one.imag, two.imag) if one.imag < two.imag else (two.imag, one.imag)
-        return Box(across[0], down[0], across[1], down[1])
+        return self.boxes(np.array([[left, bottom, right, top]]))[0]
+
+    def boxes(self, rectangles: np.ndarray) -> list[Box]:
+        """From rows of two opposite corners."""
+        corners = rectangles.reshape(-1, 2, 2)
+        mapped = self._origin + corners[..., 0] * self._along_x + corners[..., 1] * self._along_y
+        across = np.sort(mapped.real).T.tolist()
+        down = np.sort(mapped.imag).T.tolist()
+        return list(map(Box, across[0], down[0], across[1], down[1]))
 
 
 def address_of(handle: Any) -> int:
-    return ctypes.cast(handle, ctypes.c_void_p).value or 0
+    return ctypes.addressof(handle.contents) if handle else 0
 
 
 def glyphs_of(page: Any) -> list[Glyph]:
@@ -110,60 +125,77 @@ def glyphs_of(page: Any) -> list[Glyph]:
             page.set_rotation(rotation)
     groups.sort(key=len, reverse=True)
     glyphs = [glyph for group in groups for glyph in group]
-    return _with_true_sizes(list(_with_actual_texts(glyphs, actual_texts)), page.get_size())
+    glyphs = list(_with_actual_texts(glyphs, actual_texts)) if actual_texts else glyphs
+    return _with_true_sizes(glyphs, page.get_size())
 
 
 def _read(page: Any, placer: Placer) -> list[Glyph]:
     with closing(page.get_textpage()) as text_page:
-        return list(_with_halves_joined(_each_glyph(text_page, placer, tagged_levels(page))))
+        return list(_with_halves_joined(_each_glyph(text_page, placer, PageTags(page))))
 
 
 class _Run(NamedTuple):
     """What all the glyphs of one text object have in common."""
 
-    font: Font
-    styles: frozenset[str]
     size: float
     turns: int
+    owner: int
+    font: Font
+    styles: frozenset[str]
+    colour: tuple[int, ...]
+    tag: Tag
 
 
-def _each_glyph(text_page: Any, placer: Placer, levels: dict[int, int]) -> Iterator[Glyph]:
+def _each_glyph(text_page: Any, placer: Placer, tags: PageTags) -> Iterator[Glyph]:
+    characters = list(_characters(text_page.raw, placer, tags))
+    places = _places(text_page.raw, [character[0] for character in characters], placer)
+    for (_, text, follows_a_space, breaks_a_word, run), ink, box, origin in zip(
+        characters, *places
+    ):
+        size, turns, owner, font, styles, colour, tag = run
+        baseline = origin.turned(turns).top if turns else origin.top
+        yield Glyph(
+            text, ink, box, baseline, size, turns, owner, font, follows_a_space, breaks_a_word,
+            styles, colour, tag,
+        )  # fmt: skip
+
+
+def _characters(
+    text_page: Any, placer: Placer, tags: PageTags
+) -> Iterator[tuple[int, str, bool, bool, _Run]]:
+    """Each one's index and name, whether it follows a space or breaks a word, and its run."""
     follows_a_space = True
-    runs: dict[int, tuple[_Run, int]] = {}
-    handle = text_page.raw
-    x = ctypes.c_double()
-    y = ctypes.c_double()
-    for index in range(text_page.count_chars()):
-        breaks_a_word = raw.FPDFText_IsHyphen(handle, index) == 1
-        code = "-" if breaks_a_word else chr(min(raw.FPDFText_GetUnicode(handle, index), 0x10FFFF))
-        if code.isspace() or not (owner := raw.FPDFText_GetTextObject(handle, index)):
+    runs: dict[bytes, _Run] = {}
+    for index in range(raw.FPDFText_CountChars(text_page)):
+        code = chr(min(raw.FPDFText_GetUnicode(text_page, index), 0x10FFFF))
+        if code.isspace() or not (owner := raw.FPDFText_GetTextObject(text_page, index)):
             follows_a_space = True
             continue
-        address = ctypes.addressof(owner.contents)
-        if address not in runs:
-            level = levels.get(raw.FPDFPageObj_GetMarkedContentID(owner), 0)
-            runs[address] = _run(handle, index, owner, placer), level
-        run, level = runs[address]
-        raw.FPDFText_GetCharOrigin(handle, index, x, y)
-        origin = placer.point(x.value, y.value)
-        yield Glyph(
-            text=_name(code, run.font, raw.FPDFText_HasUnicodeMapError(handle, index) == 1),
-            ink=placer.box(*text_page.get_charbox(index)),
-            box=placer.box(*text_page.get_charbox(index, loose=True)),
-            baseline=Box(*origin, *origin).turned(run.turns).top if run.turns else origin[1],
-            size=run.size,
-            turns=run.turns,
-            owner=address,
-            font=run.font,
-            follows_a_space=follows_a_space,
-            breaks_a_word=breaks_a_word,
-            styles=run.styles,
-            tag_level=level,
-        )
+        key = bytes(owner)
+        run = runs.get(key) or runs.setdefault(key, _run(text_page, index, owner, placer, tags))
+        breaks_a_word = code in _HYPHENS and raw.FPDFText_IsHyphen(text_page, index) == 1
+        is_bare = raw.FPDFText_HasUnicodeMapError(text_page, index) == 1
+        name = "-" if breaks_a_word else _name(code, run.font.name, is_bare)
+        yield index, name, follows_a_space, breaks_a_word, run
         follows_a_space = False
 
 
-def _run(text_page: Any, index: int, owner: Any, placer: Placer) -> _Run:
+def _places(text_page: Any, indices: list[int], placer: Placer) -> Iterator[list[Box]]:
+    """The boxes of these characters' ink, those of their type, and their origins."""
+    left, right, bottom, top, x, y = (ctypes.c_double() for _ in range(6))
+    loose = raw.FS_RECTF()
+    numbers: list[float] = []
+    for index in indices:
+        raw.FPDFText_GetCharBox(text_page, index, left, right, bottom, top)
+        raw.FPDFText_GetLooseCharBox(text_page, index, loose)
+        raw.FPDFText_GetCharOrigin(text_page, index, x, y)
+        numbers += left.value, bottom.value, right.value, top.value
+        numbers += loose.left, loose.bottom, loose.right, loose.top
+        numbers += (x.value, y.value) * 2
+    return map(placer.boxes, np.array(numbers).reshape(-1, 3, 4).swapaxes(0, 1))
+
+
+def _run(text_page: Any, index: int, owner: Any, placer: Placer, tags: PageTags) -> _Run:
     matrix = raw.FS_MATRIX()
     raw.FPDFText_GetMatrix(text_page, index, matrix)
     font = _font(raw.FPDFTextObj_GetFont(owner))
@@ -172,7 +204,11 @@ def _run(text_page: Any, index: int, owner: Any, placer: Placer) -> _Run:
     quarters = math.atan2(ahead[1] - origin[1], ahead[0] - origin[0]) / (math.pi / 2)
     turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else SLANTED
     size = abs(raw.FPDFText_GetFontSize(text_page, index)) * math.hypot(matrix.c, matrix.d)
-    return _Run(font, _styles(owner, font, matrix), size, turns)
+    channels = [ctypes.c_uint() for _ in "rgba"]
+    raw.FPDFPageObj_GetFillColor(owner, *channels)
+    colour = tuple(channel.value for channel in channels[:3])
+    styles = _styles(owner, font, matrix)
+    return _Run(size, turns, address_of(owner), font, styles, colour, tags.of(owner))
 
 
 def _font(handle: Any) -> Font:
@@ -197,15 +233,19 @@ def _styles(text: Any, font: Font, matrix: Any) -> frozenset[str]:
 
 
 @lru_cache(2**12)
-def _name(code: str, font: Font, is_bare: bool) -> str:
+def _name(code: str, font: str, is_bare: bool) -> str:
     """What a glyph stands for. A bare code is one that its font has no character for."""
     if code in _PLAIN_FORMS:
         return _PLAIN_FORMS[code]
-    if is_bare and "CMSY" in font.name and code in _TEX_SYMBOLS:
+    if regex.search(r"(?i)wingdings(?![- ]?[23])", font) and (ord(code) & ~0xF000) < 0x100:
+        return _WINGDINGS.get(chr(ord(code) & 0xFF), NO_NAME)
+    if regex.search(r"(?:\A|\+)Symbol(?:MT)?\b", font) and ord(code) >> 8 == 0xF0:
+        return _SYMBOL.get(chr(ord(code) & 0xFF), NO_NAME)
+    if is_bare and "CMSY" in font and code in _TEX_SYMBOLS:
         return _TEX_SYMBOLS[code]
-    if is_bare and (not code.isascii() or _SYMBOL_FONT.search(font.name)):
+    if is_bare and (not code.isascii() or _SYMBOL_FONT.search(font)):
         return NO_NAME  # Only fonts of text follow ASCII.
-    if _NO_CHARACTER.match(code) or (ord(code) < 0x100 and _PICTURE_FONT.search(font.name)):
+    if _NO_CHARACTER.match(code) or (ord(code) < 0x100 and _PICTURE_FONT.search(font)):
         return NO_NAME
     return unicodedata.normalize("NFKC", code) if _TWIN_FORM.match(code) else code
 
@@ -273,7 +313,7 @@ def _agrees(claimed: str, drawn: str) -> bool:
 def _with_true_sizes(glyphs: list[Glyph], page_size: tuple[float, float]) -> list[Glyph]:
     """Size a font by its ink where that is far larger, as a Type 3 font has a scale of its own."""
     overshoots = defaultdict(list)
-    for glyph in glyphs:
+    for glyph in {(glyph.font, glyph.text): glyph for glyph in glyphs}.values():
         if glyph.text.isalnum() and glyph.size and glyph.turns != SLANTED:
             height = glyph.ink.turned(glyph.turns).height * page_size[1 - glyph.turns % 2]
             overshoots[glyph.font].append(height / glyph.size)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -21,16 +22,18 @@ from mlx_rep.inputs.annotations import (
     may_have_writing,
     show_as_a_viewer,
 )
-from mlx_rep.inputs.glyphs import Glyph, glyphs_of
+from mlx_rep.inputs.glyphs import Glyph, Placer, glyphs_of
 from mlx_rep.inputs.images import check_size, finish
 from mlx_rep.inputs.optional_content import switched_off
-from mlx_rep.inputs.outline import Bookmark, bookmarks_by_page
+from mlx_rep.inputs.tags import Bookmark, bookmarks_by_page
 from mlx_rep.inputs.text_layer import HIDDEN, Word, visible_words
 from mlx_rep.inputs.visibility import look_at
+from mlx_rep.result.elements import Box
 
 _LOCK = threading.RLock()  # PDFium may run in one thread at a time, even on different documents.
 # In square points, about A2. A larger page is mostly a scan or photo, saved as if at 72 dpi.
 _LARGEST_PAGE = 2_000_000
+NEARBY_PAGES = 2  # On either side. Left and right pages often have their own headers.
 
 
 class Resolution(NamedTuple):
@@ -45,6 +48,14 @@ class Resolution(NamedTuple):
         return self.dpi / 72 * min(math.sqrt(_LARGEST_PAGE / (width * height)), 1)
 
 
+class NearbyLine(NamedTuple):
+    """A line of the page that is `offset` pages further on. It may be hidden, and is only proof."""
+
+    offset: int
+    text: str
+    box: Box
+
+
 class Layer(NamedTuple):
     """`text` is all that a page holds, hidden or not. `words` are those that can be seen."""
 
@@ -52,6 +63,8 @@ class Layer(NamedTuple):
     words: tuple[Word, ...] = ()
     links: tuple[LinkArea, ...] = ()
     bookmarks: tuple[Bookmark, ...] = ()
+    nearby: tuple[NearbyLine, ...] = ()
+    hidden: tuple[Box, ...] = ()  # Where the letters are that can't be seen.
 
 
 class Pdf:
@@ -59,6 +72,7 @@ class Pdf:
 
     def __init__(self, file: IO[bytes], passwords: Iterable[str | None] = (None,)) -> None:
         self._file = file
+        self._lines: dict[int, list[tuple[str, Box]]] = {}
         self._pdf, self._password = _opened(file, passwords)
         with _LOCK:
             self.count = len(self._pdf)
@@ -78,7 +92,9 @@ class Pdf:
         with self._page(number) as page:
             scale = resolution.scale(*self.size(number)) * self._unit(number)
             check_size(*(points * scale for points in page.get_size()))
-            with closing(page.render(scale=scale, may_draw_forms=False)) as bitmap:
+            with closing(
+                page.render(scale=scale, may_draw_forms=False, rev_byteorder=True)
+            ) as bitmap:
                 return finish(bitmap.to_pil())
 
     def size(self, number: int) -> tuple[float, float]:
@@ -104,7 +120,17 @@ class Pdf:
             ]
             links = [a for a in link_areas(page) if not any(map(a.box.holds, hidden))]
             words = visible_words(glyphs, shares, page.get_size())
-            return Layer(text, tuple(words), tuple(links), tuple(self._bookmarks.get(number, ())))
+            bookmarks = tuple(self._bookmarks.get(number, ()))
+            nearby = self._nearby(number)
+            return Layer(text, tuple(words), tuple(links), bookmarks, nearby, tuple(hidden))
+
+    def _nearby(self, number: int) -> tuple[NearbyLine, ...]:
+        """The lines of the pages around one, whether or not they are read."""
+        near = range(max(number - NEARBY_PAGES, 1), min(number + NEARBY_PAGES, self.count) + 1)
+        known = self._lines
+        self._lines = {n: known[n] if n in known else _lines_of(self._pdf, n) for n in near}
+        others = (other for other in near if other != number)
+        return tuple(NearbyLine(n - number, *line) for n in others for line in self._lines[n])
 
     def _unit(self, number: int) -> float:
         """The points in one of a page's own units, which PDFium always takes to be 1."""
@@ -150,6 +176,22 @@ def _is_only_a_notice(pdf: Any) -> bool:
         return False
     with closing(pdf[0]) as page:
         return kind == raw.FORMTYPE_XFA_FULL or _text_of(page).lstrip().startswith("Please wait")
+
+
+def _lines_of(pdf: Any, number: int) -> list[tuple[str, Box]]:
+    """A page's lines as PDFium has them, which takes no drawing. A damaged page has none."""
+    try:
+        with closing(pdf[number - 1]) as page, closing(page.get_textpage()) as text_page:
+            placer = Placer(page)
+            lines = []
+            for line in re.finditer(r"\S(?:.*\S)?", text_page.get_text_range()):
+                ends = line.start(), line.end() - 1
+                indices = (raw.FPDFText_GetCharIndexFromTextIndex(text_page, at) for at in ends)
+                boxes = (placer.box(*text_page.get_charbox(index, loose=True)) for index in indices)
+                lines.append((line[0], Box.around(boxes)))
+            return lines
+    except pdfium.PdfiumError:
+        return []
 
 
 def _text_of(page: Any) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -22,14 +23,17 @@ def struck_glyphs(glyphs: Sequence[Glyph], bare: np.ndarray, longer_side: float)
     The line must end where the text does, which a chart's grid or a table's rule doesn't.
     """
     struck = set()
+    darkest = reduce(cv2.min, cv2.split(bare))
     for turns in {glyph.turns for glyph in glyphs} - {SLANTED}:
-        picture = np.ascontiguousarray(np.rot90(np.minimum.reduce(cv2.split(bare)), turns))
+        picture = np.ascontiguousarray(np.rot90(darkest, turns))
+        if not (lines := list(_thin_lines(picture))):
+            continue
         height, width = picture.shape
         own = np.array([index for index, glyph in enumerate(glyphs) if glyph.turns == turns])
         middles = np.array([glyphs[index].box.turned(turns).centre[0] * width for index in own])
         baselines = np.array([glyphs[index].baseline * height for index in own])
         sizes = np.array([glyphs[index].size for index in own]) * max(width, height) / longer_side
-        for left, right, y in _thin_lines(picture):
+        for left, right, y in lines:
             rise = baselines - y
             is_crossed = (_LOWEST * sizes < rise) & (rise < _HIGHEST * sizes)
             is_crossed &= (left < middles) & (middles < right)

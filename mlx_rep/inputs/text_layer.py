@@ -6,17 +6,21 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, pairwise, product
+from itertools import chain, groupby, pairwise, starmap
 from statistics import fmean, median
 
+import numpy as np
 import regex
 
 from mlx_rep.inputs.glyphs import NO_NAME, SLANTED, Font, Glyph
+from mlx_rep.inputs.overlaps import as_array, overlapping
+from mlx_rep.inputs.tags import Tag
 from mlx_rep.result.elements import Box
 
 # These scripts have no spaces, so each character stands as a word.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff01-\uff60\u30fc"
 RIGHT_TO_LEFT = regex.compile(r"[\p{Arabic}\p{Hebrew}\p{Syriac}\p{Thaana}]")
+BULLETS = "•·▪◦●○■‣▸►▶➢➤❖◆♦∙⁃✓✔"  # noqa: RUF001
 RAISED = str.maketrans("0123456789+-\u2212\u2013", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
 LOWERED = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 HIDDEN = 0.35  # With less of its shape seen, a glyph can't be made out.
@@ -39,7 +43,7 @@ _SMALLEST_TYPE = 1 / 700  # Of the page's longer side: about a point. Less can't
 _SMALLER = 0.85  # A superscript's size, at most, in its neighbour's size.
 _OFF_THE_LINE = 0.1  # Its least shift, in the same.
 _FLAT = 4  # No letter or digit is this many times as wide as it is high.
-_CELLS = 200  # Along each side of the grid in which a glyph's double is looked for.
+_A_HAIR = 3 / 8, 1 / 6  # Of a glyph's width and height: how far off its copy may be.
 _WORD_GAP = 0.6  # In the type's height. PDFium supplies a space for most narrower gaps.
 _TIGHT_SPACE = 0.125  # In the type's size, beyond a word's own letter-spacing. Kerning is less.
 
@@ -49,10 +53,10 @@ class Word:
     """A word that can be seen. Two that are alike are still two.
 
     `fonts` and `styles` have an entry for each character, and `inks` a box for each glyph.
-    `size` is in points, and `tag_level` that of the heading which the PDF's tags put it in.
+    `size` is in points, and `tag` says where the PDF's author has put it.
     `turns` is how many quarter turns to the left make it run to the right, or `SLANTED`. In
     writing that `is_vertical`, upright signs run downwards. `is_attached` marks a word with no
-    space before it. `chance` is an OCR engine's, for the least sure of its characters.
+    space before it. If it `is_ocr`, `chance` is the engine's for its least sure character.
     """
 
     text: str
@@ -61,10 +65,12 @@ class Word:
     styles: tuple[frozenset[str], ...] = ()
     inks: tuple[Box, ...] = ()
     size: float = 1
-    tag_level: int = 0
+    colour: tuple[int, ...] = ()
+    tag: Tag = Tag()  # noqa: RUF009  (It is a tuple.)
     turns: int = 0
     is_vertical: bool = False
     is_attached: bool = False
+    is_ocr: bool = False
     chance: float = 1
 
     @property
@@ -75,7 +81,7 @@ class Word:
     @property
     def upright(self) -> Box:
         """Its box, on the page turned so that it runs to the right."""
-        return self.box if self.turns == SLANTED else self.box.turned(self.turns)
+        return self.box.turned(self.turns) if self.turns > 0 else self.box
 
     def turned(self, turns: int) -> Word:
         own = SLANTED if self.turns == SLANTED else (self.turns - turns) % 4
@@ -89,13 +95,10 @@ def visible_words(
     """In the PDF's own order. Text that is drawn twice comes once, and dot leaders not at all."""
     aspect = page_size[0] / page_size[1]
     smallest = _SMALLEST_TYPE * max(page_size)
-    seen = {id(g): share if g.size >= smallest else 0 for g, share in zip(glyphs, shares_seen)}
-    runs: list[list[Glyph]] = []
-    for glyph in glyphs:
-        if not runs or _parts_words(runs[-1][-1], glyph, aspect):
-            runs.append([])
-        runs[-1].append(glyph)
-    runs = [_legible_part(run, [seen[id(glyph)] for glyph in run]) for run in runs]
+    seen = [share if g.size >= smallest else 0 for g, share in zip(glyphs, shares_seen)]
+    starts = [at for at, pair in enumerate(pairwise(glyphs), 1) if _parts_words(*pair, aspect)]
+    spans = starmap(slice, pairwise([0, *starts, len(glyphs)]))
+    runs = [_legible_part(list(glyphs[span]), seen[span]) for span in spans]
     runs = _without_spaced_dots(_without_doubles(runs))
     runs = [part for run in runs for part in _at_tight_spaces(run, page_size)]
     words = [_word(part, aspect) for run in runs for part in _beside_leaders(run)]
@@ -103,40 +106,53 @@ def visible_words(
 
 
 def _without_doubles(runs: list[list[Glyph]]) -> list[list[Glyph]]:
-    """Bold is sometimes made by drawing letters again, a hair to the side, or in pieces."""
-    kept: dict[tuple[str, int, int], list[Glyph]] = defaultdict(list)
-    doubles = set()
+    """Bold is sometimes made by drawing letters again, a hair to the side, or in pieces.
+
+    In tight type "ll" is as close. So a glyph goes only if a neighbour has a twin of its own.
+    """
     longest_first = sorted(runs, key=len, reverse=True)
-    for glyph in chain.from_iterable(longest_first):
-        x, y = (round(side * _CELLS) for side in glyph.ink.centre)
-        cells = product([glyph.text], (x - 1, x, x + 1), (y - 1, y, y + 1))
-        if any(_is_a_double(glyph, other) for cell in cells for other in kept.get(cell, ())):
-            doubles.add(id(glyph))
-        else:
-            kept[glyph.text, x, y].append(glyph)
-    return [[glyph for glyph in run if id(glyph) not in doubles] for run in runs]
+    glyphs = list(chain.from_iterable(longest_first))
+    twins = _twins(glyphs)
+    paired = {id(glyph) for pair in twins for glyph in pair}
+    neighbours: dict[int, list[Glyph]] = defaultdict(list)
+    for run in runs if twins else ():
+        letters = [list(same) for _, same in groupby(run, key=lambda glyph: glyph.text)]
+        for before, same, after in zip([[], *letters], letters, [*letters[1:], []]):
+            neighbours.update({id(glyph): before[-1:] + after[:1] for glyph in same})
+    doubles = set()
+    for first, copy in twins:
+        beside = neighbours[id(first)]
+        if not beside or any(id(glyph) in paired for glyph in beside):
+            doubles.add(id(copy))
+    return [[glyph for glyph in run if id(glyph) not in doubles] for run in runs] if twins else runs
 
 
-def _is_a_double(glyph: Glyph, other: Glyph) -> bool:
-    is_a_ligature = glyph.ink == other.ink and glyph.owner == other.owner  # As in "ff".
-    # A dot or an "l" is so thin that its copy may lie beside it.
-    near = other.box.grown(-other.box.width / 8, -other.box.height / 3)
-    return not is_a_ligature and near.holds(glyph.box)
+def _twins(glyphs: list[Glyph]) -> list[tuple[Glyph, Glyph]]:
+    """The pairs of like glyphs that stand in nearly one place, the earlier one first."""
+    boxes = as_array(glyph.box for glyph in glyphs)
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    reach = (boxes[:, 2:] - boxes[:, :2]) * _A_HAIR / 2
+    pairs = zip(*overlapping(np.hstack([centres - reach, centres + reach])))
+    close = ((glyphs[min(pair)], glyphs[max(pair)]) for pair in pairs)
+    # The letters of a ligature, such as "ff", share one object and one box.
+    return [(a, b) for a, b in close if a.text == b.text and (a.ink, a.owner) != (b.ink, b.owner)]
 
 
 def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
     if after.follows_a_space or before.breaks_a_word or before.turns != after.turns:
         return True
-    if _IS_UNSPACED.search(before.text + after.text):
+    pair = before.text + after.text
+    if not pair.isascii() and _IS_UNSPACED.search(pair):
         return True
     if after.turns == SLANTED:
         return False
     first = before.box.turned(after.turns)
     second = after.box.turned(after.turns)
+    if first.bottom <= second.top or second.bottom <= first.top:
+        return True
     gap = max(second.left - first.right, first.left - second.right)
     gap *= 1 / aspect if after.turns % 2 else aspect
-    is_on_another_line = first.bottom <= second.top or second.bottom <= first.top
-    return is_on_another_line or gap > _WORD_GAP * max(first.height, second.height)
+    return gap > 0 and gap > _WORD_GAP * max(first.height, second.height)
 
 
 def _at_tight_spaces(run: list[Glyph], page_size: tuple[float, float]) -> list[list[Glyph]]:
@@ -144,6 +160,8 @@ def _at_tight_spaces(run: list[Glyph], page_size: tuple[float, float]) -> list[l
     if len(run) < 4 or run[0].turns:
         return [run]
     gaps = [(after.box.left - before.box.right) * page_size[0] for before, after in pairwise(run)]
+    if max(gaps) < _TIGHT_SPACE * run[0].size / 2:
+        return [run]
     spacing = max(median(gaps), 0)
     parts = [run[:1]]
     for (before, after), gap in zip(pairwise(run), gaps):
@@ -158,6 +176,8 @@ def _at_tight_spaces(run: list[Glyph], page_size: tuple[float, float]) -> list[l
 
 def _legible_part(run: list[Glyph], shares: list[float]) -> list[Glyph]:
     """A word without its hidden ends, or nothing if what is left can't be made out."""
+    if min(shares, default=0) >= _LEGIBLE:
+        return run
     shown = [index for index, share in enumerate(shares) if share >= HIDDEN]
     if not shown or fmean(shares[index] for index in shown) < _LEGIBLE:
         return []
@@ -185,8 +205,11 @@ def _without_spaced_dots(runs: list[list[Glyph]]) -> list[list[Glyph]]:
 
 
 def _beside_leaders(run: list[Glyph]) -> Iterator[list[Glyph]]:
-    """The parts of a word such as "Preface.......vii"."""
-    places = _LEADER.finditer("".join(glyph.text[0] for glyph in run))
+    """The parts of a word such as "Preface.......vii", or of one that touches its bullet."""
+    if len(run) > 1 and run[0].text in BULLETS and run[1].text.isalnum():
+        yield run[:1]
+        run = run[1:]
+    places = _LEADER.finditer("".join(glyph.text[0] for glyph in run)) if len(run) > 4 else ()
     cuts = [0, *(side for found in places for side in found.span()), len(run)]
     for start, end in zip(cuts[::2], cuts[1::2]):
         if start < end:
@@ -200,11 +223,15 @@ def _text(run: Sequence[Glyph]) -> str:
 
 def _word(run: list[Glyph], aspect: float) -> Word:
     turns = run[0].turns
-    letters = _with_accents_on_letters(_with_lam_before_alef(run))
+    names, inks, boxes, _, sizes, *_ = zip(*run)
+    letters = run
+    if not "".join(names).isascii() or not _ACCENTS.keys().isdisjoint(names):
+        letters = _with_accents_on_letters(_with_lam_before_alef(letters))
     letters = [_unnamed_if_flat(glyph, aspect) for glyph in letters]
-    letters = list(_with_scripts(letters))
-    box = Box.around(glyph.box for glyph in run)
-    ink = Box.around(glyph.ink for glyph in run)
+    if min(sizes) < _SMALLER * max(sizes):
+        letters = list(_with_scripts(letters))
+    box = Box.around(boxes)
+    ink = Box.around(inks)
     text = _text(letters)
     # Some fonts, mostly of maths, claim a height far beyond their letters'.
     is_overstated = box.turned(turns).height > 3.5 * ink.turned(turns).height
@@ -213,9 +240,10 @@ def _word(run: list[Glyph], aspect: float) -> Word:
         box=ink if is_overstated and any(map(str.isalnum, text)) else box,
         fonts=tuple(glyph.font for glyph in letters for _ in glyph.text),
         styles=tuple(glyph.styles for glyph in letters for _ in glyph.text),
-        tag_level=run[0].tag_level,
-        inks=tuple(glyph.ink for glyph in run),
-        size=max(glyph.size for glyph in run),
+        colour=run[0].colour,
+        tag=run[0].tag,
+        inks=inks,
+        size=max(sizes),
         turns=turns,
         is_attached=not run[0].follows_a_space,
     )
@@ -223,10 +251,11 @@ def _word(run: list[Glyph], aspect: float) -> Word:
 
 def _unnamed_if_flat(glyph: Glyph, aspect: float) -> Glyph:
     """Fonts of symbols often call their minus sign "2"."""
-    ink = glyph.ink.turned(glyph.turns)
-    width = ink.width * (1 / aspect if glyph.turns % 2 else aspect)
+    left, top, right, bottom = glyph.ink.turned(glyph.turns)
+    if (right - left) * (1 / aspect if glyph.turns % 2 else aspect) <= _FLAT * (bottom - top):
+        return glyph
     is_a_letter = len(glyph.text) == 1 and glyph.text.isascii() and glyph.text.isalnum()
-    return glyph._replace(text=NO_NAME) if is_a_letter and width > _FLAT * ink.height else glyph
+    return glyph._replace(text=NO_NAME) if is_a_letter else glyph
 
 
 def _with_lam_before_alef(run: list[Glyph]) -> list[Glyph]:

@@ -7,10 +7,10 @@ text in a layer that is off or beyond the crop box, and a scan's invisible layer
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
+from functools import reduce
 from typing import Any, NamedTuple
 
 import cv2
@@ -18,8 +18,8 @@ import numpy as np
 from pypdfium2 import raw
 
 from mlx_rep.inputs.glyphs import DEEPEST_FORM, Glyph, address_of
+from mlx_rep.inputs.overlaps import as_array, overlapping
 from mlx_rep.inputs.strokes import struck_glyphs
-from mlx_rep.result.elements import Box
 
 _SIDE = 2048  # Pixels along the longer side of the pictures that are compared.
 _CONTRAST = 24  # Of 255. A smaller change can't be read.
@@ -27,8 +27,6 @@ _MOST_GROUPS = 8  # Text that lies over or under more other texts than this coun
 _OVERLAP = 0.3  # Of a glyph's box. Neighbours that are set tightly overlap by less.
 _LIKENESS = 0.7  # The correlation of a glyph's shape with a picture that shows it.
 _ROUNDING = 3  # Pixels by which a glyph's box may be larger than its shape.
-
-_Area = tuple[slice, slice]
 
 
 class Sight(NamedTuple):
@@ -44,26 +42,52 @@ def look_at(page: Any, glyphs: Sequence[Glyph], shown_by: Any = None) -> Sight:
     If `page` is a scratch copy of some annotations, the page that they are `shown_by` must show
     each glyph too.
     """
-    shares = [0.0] * len(glyphs)
+    shares = np.zeros(len(glyphs))
     with closing(_Canvas(page, {glyph.owner for glyph in glyphs})) as canvas:
         drawn = [index for index, glyph in enumerate(glyphs) if glyph.owner in canvas.texts]
         if not drawn:
-            return Sight(shares, set())
+            return Sight(shares.tolist(), set())
         whole = canvas.without(())
         bare = canvas.without(canvas.texts)
         viewed = None if shown_by is None else _rendered(shown_by)
-        areas = {index: _pixels(glyphs[index].ink, whole.shape) for index in drawn}
-        for group in _apart(glyphs, areas, whole.shape):
+        sides = _pixels(as_array(glyph.ink for glyph in glyphs), whole.shape)
+        for group in _apart(glyphs, drawn, sides, whole.shape):
             owners = {glyphs[index].owner for index in group}
             rest = bare if owners == canvas.texts else canvas.without(owners)
-            change = np.maximum.reduce(cv2.split(cv2.absdiff(whole, rest)))
+            change = reduce(cv2.max, cv2.split(cv2.absdiff(whole, rest)))
             shapes = canvas.shapes_of(owners)
-            for index in group:
-                area = areas[index]
-                wider = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in area)
-                if viewed is None or _stands_out(shapes[wider], viewed[wider]):
-                    shares[index] = _share_seen(shapes[area], change[area])
-    return Sight(shares, struck_glyphs(glyphs, bare, max(page.get_size())))
+            shares[group] = _shares_seen(sides[group], shapes, change)
+            for index in group if viewed is not None else ():
+                wider = _area(np.maximum(sides[index] + (-1, -1, 1, 1), 0))
+                shares[index] *= _stands_out(shapes[wider], viewed[wider])  # type: ignore[index]
+    return Sight(shares.tolist(), struck_glyphs(glyphs, bare, max(page.get_size())))
+
+
+def _shares_seen(sides: np.ndarray, shapes: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """For the glyphs in these boxes of pixels. Only those that may be hidden get a close look."""
+    left, top, right, bottom = sides.T
+    solid = shapes > 127
+    is_plain = _counts(solid, sides) > 0
+    is_plain &= _counts(solid & (change <= _CONTRAST), sides) == 0
+    rims = [
+        (left, top, np.minimum(left + _ROUNDING, right), bottom),
+        (np.maximum(right - _ROUNDING, left), top, right, bottom),
+        (left, top, right, np.minimum(top + _ROUNDING, bottom)),
+        (left, np.maximum(bottom - _ROUNDING, top), right, bottom),
+    ]
+    is_plain &= _counts(shapes > 0, np.transpose(rims, (0, 2, 1))).all(axis=0)  # None is clipped.
+    shares = is_plain.astype(float)
+    for index in np.flatnonzero(~is_plain):
+        area = _area(sides[index])
+        shares[index] = _share_seen(shapes[area], change[area])
+    return shares
+
+
+def _counts(flags: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """How many pixels are true in each box."""
+    sums = cv2.integral(flags.view(np.uint8))
+    left, top, right, bottom = np.moveaxis(sides, -1, 0)
+    return sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
 
 
 def _share_seen(shape: np.ndarray, change: np.ndarray) -> float:
@@ -120,7 +144,7 @@ class _Canvas:
         """How much these texts cover each pixel, whatever their colour."""
         self._show(owners)
         clear = _rendered(self._page, fill_color=(0, 0, 0, 0), draw_annots=False)
-        return np.ascontiguousarray(clear[:, :, 3])
+        return cv2.extractChannel(clear, 3)
 
     def close(self) -> None:
         self._show(self._objects)
@@ -150,22 +174,25 @@ def _has_ink(text: Any) -> bool:
 def _rendered(page: Any, **options: Any) -> np.ndarray:
     scale = _SIDE / max(page.get_size())
     with closing(page.render(scale=scale, may_draw_forms=False, **options)) as bitmap:
-        return bitmap.to_numpy().copy()
+        return bitmap.to_numpy()  # Python owns its memory.
 
 
-def _pixels(box: Box, shape: tuple[int, ...]) -> _Area:
-    """The pixels of a box. One that the page's edge cuts in half has none."""
+def _pixels(boxes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Each box's sides in whole pixels. One that the page's edge cuts in half has none."""
+    size = shape[1], shape[0]
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    is_on_the_page = ((centres >= 0) & (centres <= 1)).all(axis=1, keepdims=True)
+    sides = np.hstack([np.floor(boxes[:, :2] * size), np.ceil(boxes[:, 2:] * size)])
+    return np.where(is_on_the_page, sides, 0).clip(0, size * 2).astype(int)
 
-    def span(start: float, end: float, size: int) -> slice:
-        if not 0 <= (start + end) / 2 <= 1:
-            return slice(0, 0)
-        return slice(max(math.floor(start * size), 0), math.ceil(end * size))
 
-    return span(box.top, box.bottom, shape[0]), span(box.left, box.right, shape[1])
+def _area(sides: np.ndarray) -> tuple[slice, slice]:
+    left, top, right, bottom = sides.tolist()
+    return slice(top, bottom), slice(left, right)
 
 
 def _apart(
-    glyphs: Sequence[Glyph], areas: dict[int, _Area], shape: tuple[int, ...]
+    glyphs: Sequence[Glyph], drawn: list[int], sides: np.ndarray, shape: tuple[int, ...]
 ) -> Iterator[list[int]]:
     """The glyphs' indices in groups of whole objects, in which no letter lies over another.
 
@@ -174,15 +201,17 @@ def _apart(
     glyph's box that shows an overlap.
     """
     objects = defaultdict(list)
-    for index in areas:
+    for index in drawn:
         objects[glyphs[index].owner].append(index)
-    waiting = sorted(objects.values(), key=lambda own: -glyphs[own[0]].size)
+    crowded = _crowded(np.array([glyphs[index].owner for index in drawn]), sides[drawn])
+    group = [index for index in drawn if glyphs[index].owner not in crowded]
+    waiting = [own for owner, own in objects.items() if owner in crowded]
+    waiting.sort(key=lambda own: -glyphs[own[0]].size)
     for _ in range(_MOST_GROUPS):
         letters = np.zeros(shape[:2], np.int32)
-        group: list[int] = []
         later = []
         for own in waiting:
-            places = [(areas[index], ord(glyphs[index].text[0])) for index in own]
+            places = [(_area(sides[index]), ord(glyphs[index].text[0])) for index in own]
             if any(_is_over_another(letters[area], letter) for area, letter in places):
                 later.append(own)
                 continue
@@ -190,9 +219,22 @@ def _apart(
             for area, letter in places:
                 letters[area] = letter
         yield group
+        group = []
         waiting = later
         if not waiting:
             return
+
+
+def _crowded(owners: np.ndarray, sides: np.ndarray) -> set[int]:
+    """The objects with a glyph that others' glyphs overlap by much, and those others."""
+    pairs = overlapping(sides)
+    one, other = pairs[:, owners[pairs[0]] != owners[pairs[1]]]
+    starts = np.maximum(sides[one, :2], sides[other, :2])
+    shared = (np.minimum(sides[one, 2:], sides[other, 2:]) - starts).prod(axis=1)
+    covered = np.bincount(one, shared, len(sides)) + np.bincount(other, shared, len(sides))
+    is_covered = covered > _OVERLAP * (sides[:, 2:] - sides[:, :2]).prod(axis=1)
+    matters = is_covered[one] | is_covered[other]
+    return {*owners[one[matters]].tolist(), *owners[other[matters]].tolist()}
 
 
 def _is_over_another(letters: np.ndarray, letter: int) -> bool:

@@ -1,1 +1,1 @@
-"""Reading a page: source, decode, parse, repair, merge and audit. Then a document's export."""
+"""A page goes page, layout, recognise, verify. A document then goes structure, export."""

@@ -30,7 +30,7 @@ FORMATS = Choice(("md", "json", "txt", "pdf"))
 _GRAVITY = {
     "length": 6, "unread": 5, "partial": 5, "markup": 5, "loop": 4, "columns": 4, "faint": 4,
     "text-layer": 3, "unsure": 3, "misread": 3, "unchecked": 3,
-    "changed": 3, "repeat": 2,
+    "changed": 3, "unplaced": 2, "repeat": 2,
 }  # fmt: skip
 
 _SHOWN = Resolution(None)
@@ -166,9 +166,7 @@ class _Figures:
         sheet = self._picture(page) if element.box else None
         if not sheet or not element.box:
             return None
-        left, top, right, bottom = (
-            round(side * size) for side, size in zip(element.box, sheet.size * 2)
-        )
+        left, top, right, bottom = element.box.pixels(sheet.size)
         figure = sheet.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
         data = io.BytesIO()
         figure.rotate(page.rotation, expand=True).save(data, "PNG")

@@ -13,9 +13,9 @@ from rapidfuzz import fuzz
 from mlx_rep.guards.json_fields import fields_in
 from mlx_rep.inputs.images import shrink
 from mlx_rep.inputs.text_layer import Word
-from mlx_rep.reading.source import WHOLE_PAGE, PageSource
-from mlx_rep.reading.source.lines import around, text_of
-from mlx_rep.reading.source.scans import with_ocr_words
+from mlx_rep.reading.page import WHOLE_PAGE, Page
+from mlx_rep.reading.page.lines import around, text_of
+from mlx_rep.reading.page.scans import with_ocr_words
 from mlx_rep.reading.text import comparable, quoted
 from mlx_rep.result import Chunk, Doubt, Result
 from mlx_rep.settings import Settings
@@ -62,18 +62,18 @@ def with_field_doubts(
     return replace(result, doubts=[*result.doubts, *doubts])
 
 
-def _as_a_page(picture: Image.Image) -> PageSource:
-    return PageSource(shrink(picture, _SIDE))
+def _as_a_page(picture: Image.Image) -> Page:
+    return Page(shrink(picture, _SIDE))
 
 
-def _is_a_document(page: PageSource) -> bool:
+def _is_a_document(page: Page) -> bool:
     ink = page.ink
     lines = ink.patches(ink.cells, by_line=True)
     letters = sum(line.letters for line in lines if line.is_text and line.letters > 3)
     return letters >= max(_A_DOCUMENT, ink.letters_in(WHOLE_PAGE) / 3)
 
 
-def _other_reading(value: str, scans: list[PageSource]) -> tuple[PageSource, list[Word]] | None:
+def _other_reading(value: str, scans: list[Page]) -> tuple[Page, list[Word]] | None:
     """The words that are most like a value, unless some are that value."""
     digits = sum(map(str.isdigit, value))
     is_a_number = digits >= _TELLING and digits > sum(map(str.isalpha, value))
@@ -90,7 +90,7 @@ def _other_reading(value: str, scans: list[PageSource]) -> tuple[PageSource, lis
     return (scans[index], words) if is_near else None
 
 
-def _runs(scan: PageSource, longest: int) -> Iterable[list[Word]]:
+def _runs(scan: Page, longest: int) -> Iterable[list[Word]]:
     words = list(scan.words)
     return (words[at : at + n] for at in range(len(words)) for n in range(1, longest + 1))
 

@@ -5,49 +5,72 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from mlx_rep.reading import dialects
-from mlx_rep.reading.decoding.decoder import Decoded
-from mlx_rep.reading.dialect import Dialect
+from mlx_rep.reading.analysis import Analysis
+from mlx_rep.reading.evidence import with_evidence
 from mlx_rep.reading.export.markdown import with_markdown
-from mlx_rep.reading.page import PageReading
-from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.page import WHOLE_PAGE, Page
+from mlx_rep.reading.recognise.dialects import doctags
+from mlx_rep.reading.recognise.dialects.dialect import Dialect
+from mlx_rep.reading.recognise.links import add_links
+from mlx_rep.reading.recognise.reading import Event, Note, PageReading
+from mlx_rep.reading.structure.furniture import with_proofs
+from mlx_rep.reading.verify.comparison import Comparison
+from mlx_rep.reading.verify.doubts import doubts_of
 from mlx_rep.result import Doubt, Result
 from mlx_rep.result.elements import Box, Element, PlacedWord
 
 
+def without_a_model(analysis: Analysis) -> Result:
+    """The page as its words make it. What only a model could have settled is a doubt."""
+    page = analysis.page
+    reasons = [(need.reason, need.box) for need in analysis.needs]
+    if page.is_a_scan and not page.is_read_by_ocr and not analysis.is_blank:
+        reasons.append(("a page that the OCR engine can't read", WHOLE_PAGE))
+    notes = (Note(Event.NOT_ASKED, Element("text", box=box), "", why) for why, box in reasons)
+    reading = PageReading(notes=tuple(notes), asked=frozenset())
+    reading = Comparison(reading, page, analysis.regions).settled()
+    doubts = doubts_of(reading, page, [], checks_ink=page.is_read_by_ocr)
+    result = Result(finish_reason="stop", doubts=doubts, read_by="words")
+    return finished(result, reading, analysis, doctags.DIALECT, () if analysis.is_blank else None)
+
+
 def finished(
-    decoded: Decoded, parsed: PageReading, page: PageReading, doubts: list[Doubt]
+    result: Result,
+    reading: PageReading,
+    analysis: Analysis,
+    dialect: Dialect,
+    said: Sequence[Element] | None,
 ) -> Result:
-    """Return the result of a `page` that began as `parsed`, with its boxes still upright."""
-    result = replace(decoded.result, passes=decoded.answer.runner.passes, read_by="model")
-    dialect = dialects.dialect_of_answer(decoded.said, decoded.request.dialect)
+    """Return the result with the reading's elements, and its Markdown.
+
+    `said` are the elements of the result's text, if that is about the whole page.
+    """
+    page = analysis.page
+    reading = with_evidence(add_links(reading, page), page, analysis.given)
     # Callers hand DocTags on to other tools, so it is kept in step with the elements.
-    is_out_of_step = dialect.steering and _contents(page.elements) != _contents(parsed.elements)
-    if is_out_of_step or page.vouched:
-        return written(result, page, doubts, dialect)
-    return replace(result, elements=list(page.elements), doubts=doubts)
+    if said is None or (dialect.steering and _contents(reading.elements) != _contents(said)):
+        text, elements = (dialect.steering.write if dialect.steering else _plain)(reading.elements)
+        doubts = [_moved(doubt, reading.elements, elements) for doubt in result.doubts]
+        result = replace(result, text=text, answer_start=0, elements=elements, doubts=doubts)
+    else:
+        result = replace(result, elements=list(reading.elements))
+    return as_given(replace(result, page_size=analysis.given.size), page)
 
 
-def written(result: Result, page: PageReading, doubts: list[Doubt], dialect: Dialect) -> Result:
-    """Return the result with the page's elements as its text: in DocTags, or else plain."""
-    text, placed = (dialect.steering.write if dialect.steering else _plain)(page.elements)
-    doubts = [_moved(doubt, page.elements, placed) for doubt in doubts]
-    return replace(result, text=text, answer_start=0, elements=placed, doubts=doubts)
-
-
-def as_given(result: Result, source: PageSource) -> Result:
+def as_given(result: Result, page: Page) -> Result:
     """Return the result with its Markdown, and with its boxes on the page as it was given."""
     doubts = [_at_its_words(doubt, result) for doubt in result.doubts]
-    elements = [_as_given(element, source) for element in result.elements or ()]
-    doubts = [replace(d, box=d.box and (*source.as_given(Box(*d.box)),)) for d in doubts]
+    elements = [_as_given(element, page) for element in result.elements or ()]
+    doubts = [replace(d, box=d.box and (*page.as_given(Box(*d.box)),)) for d in doubts]
     doubts.sort(key=lambda doubt: doubt.start)
-    rotation = 90 * source.turns
-    return with_markdown(replace(result, elements=elements, doubts=doubts, rotation=rotation))
+    rotation = 90 * page.turns
+    result = replace(result, elements=elements, doubts=doubts, rotation=rotation)
+    return with_markdown(replace(result, elements=with_proofs(result)))
 
 
-def _as_given(element: Element, source: PageSource) -> Element:
-    words = tuple(word._replace(box=source.as_given(word.box)) for word in element.words)
-    return replace(element, box=element.box and source.as_given(element.box), words=words)
+def _as_given(element: Element, page: Page) -> Element:
+    words = tuple(word._replace(box=page.as_given(word.box)) for word in element.words)
+    return replace(element, box=element.box and page.as_given(element.box), words=words)
 
 
 def _at_its_words(doubt: Doubt, result: Result) -> Doubt:
@@ -88,7 +111,7 @@ def _moved(doubt: Doubt, old: Sequence[Element], new: Sequence[Element]) -> Doub
     if doubt.start == doubt.end and doubt.box:  # It may be about words that no model wrote.
         box = Box(*doubt.box)
         there = [e for e in new if e.box and e.text and box.holds(e.box)]
-        if there and doubt.kind in ("unchecked", "text-layer"):
+        if there and doubt.kind in ("unchecked", "text-layer", "unplaced"):
             return replace(doubt, start=there[0].start, end=there[-1].end)
     wrote = [(before, after) for before, after in zip(old, new) if before.end]
 

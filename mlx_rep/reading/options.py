@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from mlx_rep.reading.dialects import NAMES
+from mlx_rep.reading.recognise.dialects import NAMES
 from mlx_rep.settings import PRESETS, Settings, set_directly, were_set
 from mlx_rep.settings.kinds import Choice, Switch
 
@@ -40,17 +40,25 @@ class Options:
         if idle := ", ".join(set_directly(settings)):
             warnings.warn(f"{idle} can't matter: effort 'fast' asks no model", stacklevel=2)
 
-    def layer_mode(self, settings: Settings) -> str:
+    @property
+    def layer_mode(self) -> str:
         """One of `TEXT_LAYER`, or "draft"."""
-        mode = self.text_layer or ("use" if self.check_page else "draft")
+        return self.text_layer or ("use" if self.check_page else "draft")
+
+    def under(self, settings: Settings, has_a_prompt: bool) -> Options:
+        """The options that are in force. Some settings rule out the PDF's words, or a page in parts."""
+        options = self
         limits = [name for name in ("ban_strings", "ban_tokens", "stop") if getattr(settings, name)]
-        if mode != "use" or not limits:
-            return mode
-        cause = f"the PDF's own words would get past {' and '.join(limits)}"
-        if self.text_layer:
-            raise ValueError(f"text_layer 'use' can't be honoured: {cause}")
-        warnings.warn(f"the text layer is only checked, since {cause}", stacklevel=2)
-        return "check"
+        if self.layer_mode == "use" and limits:
+            cause = f"the PDF's own words would get past {' and '.join(limits)}"
+            if self.text_layer or self.effort == "fast":
+                raise ValueError(f"text_layer 'use' can't be honoured: {cause}")
+            warnings.warn(f"the text layer is only checked, since {cause}", stacklevel=2)
+            options = replace(self, text_layer="check")
+        # A caller's own prompt, a schema and a trace are about the model's answer to a whole page.
+        wants_an_answer = has_a_prompt or settings.json_schema or settings.trace
+        is_in_parts = options.layer_mode == "use" and self.check_page and not wants_an_answer
+        return options if is_in_parts or self.effort == "fast" else replace(options, effort="full")
 
 
 def reading_settings(settings: Settings) -> Settings:

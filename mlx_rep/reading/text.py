@@ -7,17 +7,16 @@ from dataclasses import replace
 
 import regex
 
-from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT, UNSPACED
+from mlx_rep.inputs.text_layer import BULLETS, RIGHT_TO_LEFT, UNSPACED
 from mlx_rep.reading.spans import spliced
 from mlx_rep.result.elements import Element
 
+LARGER = 1.12  # Sizes that differ by this factor are two kinds of type.
+LONGEST_HEADING = 20  # Words.
 TITLE_SIZE = 1.6  # Times the body's. A line so large goes on in its subtitle.
-BULLETS = "•·▪◦●○■‣\uf0a7\uf0b7"  # The last two are Word's.
-BROKEN = regex.compile(r"\w\p{M}*[-\u2010]\Z")  # A word that a line's end may have broken.
 LATEX_COMMAND = regex.compile(r"\\[a-zA-Z]+")
 # A PDF has these scripts' glyphs in the order of their shapes, and often under wrong names.
 SHAPED = regex.compile(r"[\u0900-\u109f\u1780-\u17ff]")
-PAGE_NUMBER = regex.compile(r"(?i)\W*(?:page\W*)?(?:\d{1,4}|[ivxlc]{1,7})(?:\W*(?:of|/)\W*\d+)?\W*")
 CAPTION_LABEL = regex.compile(
     r"\W*(?:(?P<table>(?i:table|tab\.|tabelle|tableau|tabla)|表)"
     r"|(?i:figure|fig\.|chart|exhibit|plate|abbildung|abb\.|figura)|[图図])"
@@ -26,12 +25,11 @@ CAPTION_LABEL = regex.compile(
 )
 
 _MARKER = regex.compile(rf"[{BULLETS}]\s*|[-\u2013*]\s+(?!\d)|(?P<number>\d{{1,9}}[.)])\s+(?=\S)")
+CHECKBOXES = dict.fromkeys("☒☑", "checkbox_selected") | dict.fromkeys("☐□", "checkbox_unselected")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _TWO_UNSPACED = regex.compile(rf"[{UNSPACED}\p{{Thai}}\p{{Lao}}\p{{Khmer}}\p{{Myanmar}}]{{2}}")
 _TWINS = str.maketrans("\u064a\u0643", "\u06cc\u06a9")  # Arabic's and Persian's yeh and kaf.
 _MARKS_IN_A_SIGN = 3  # A Chinese character is about this many separate marks of ink.
-_ADDRESS = regex.compile(r"://|\bwww\.|\w@")  # Broken only at its own hyphens.
-_CONJUNCTIONS = {"and", "or", "und", "oder", "bzw.", "och", "og", "eller"}  # "Pre- and post-war".
 
 
 def collapsed(text: str) -> str:
@@ -46,6 +44,8 @@ def is_right_to_left(text: str) -> bool:
 
 def comparable(text: str) -> str:
     """Only the letters and digits, in one form and case, and with digits of any script as ours."""
+    if text.isascii():
+        return "".join(filter(str.isalnum, text.lower()))
     kept = filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold().translate(_TWINS))
     return "".join(str(unicodedata.decimal(character, character)) for character in kept)
 
@@ -61,25 +61,10 @@ def space_between(before: str, after: str) -> str:
     return "" if _TWO_UNSPACED.fullmatch(before[-1:] + after[:1]) else " "
 
 
-def unbroken(first: str, second: str, *known: str) -> str:
-    """Join a word that ends its line with a hyphen to the word that begins the next.
-
-    The first of the `known` texts that has the word just one way settles whether the hyphen stays.
-    """
-    head = regex.sub(r"\A\W+", "", first[:-1]).casefold()
-    tail = regex.sub(r"\W+\Z", "", second).casefold()
-    for text in map(str.casefold, known):
-        is_with = f"{head}-{tail}" in text
-        is_without = regex.search(rf"\b{regex.escape(head + tail)}", text)
-        if is_with != bool(is_without):
-            return first + second if is_with else first[:-1] + second
-    if second in _CONJUNCTIONS:
-        return f"{first} {second}"
-    is_a_compound = first[-2].isdigit() or not second[0].isalpha() or "-" in first[:-1]
-    is_a_name = second[0].isupper() and not first.isupper()
-    is_no_syllable = len(head) == 1 or (first.isupper() and not second.isupper())  # As in "X-ray".
-    keeps_its_hyphen = is_a_compound or is_a_name or is_no_syllable or _ADDRESS.search(first)
-    return first + second if keeps_its_hyphen else first[:-1] + second
+def quoted(text: str, most: int = 80) -> str:
+    """The start of a text, for a message."""
+    text = collapsed(text)
+    return repr(text if len(text) <= most else text[: most - 3] + "...")
 
 
 def has_a_marker(text: str) -> bool:
@@ -92,9 +77,3 @@ def with_own_marker(item: Element) -> Element:
     if not found:
         return item
     return replace(spliced(item, 0, found.end()), marker=found["number"] or "")
-
-
-def quoted(text: str, most: int = 80) -> str:
-    """The start of a text, for a message."""
-    text = collapsed(text)
-    return repr(text if len(text) <= most else text[: most - 3] + "...")

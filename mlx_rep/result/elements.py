@@ -53,20 +53,34 @@ class Box(NamedTuple):
     def pixels(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
         """Its sides in a picture of this width and height."""
         width, height = size
+        left, top, right, bottom = self
         return (
-            int(self.left * width),
-            int(self.top * height),
-            int(self.right * width),
-            int(self.bottom * height),
+            round(left * width),
+            round(top * height),
+            round(right * width),
+            round(bottom * height),
         )
+
+    def slices(self, shape: tuple[int, ...], margin: int = 0) -> tuple[slice, slice]:
+        """Its rows and columns in an array of this shape, and `margin` more on each side."""
+        left, top, right, bottom = self.pixels((shape[1], shape[0]))
+        rows = slice(max(top - margin, 0), max(bottom + margin, 0))
+        return rows, slice(max(left - margin, 0), max(right + margin, 0))
+
+    def within(self, frame: Box) -> Box:
+        """Where it is on the page, if it is given in shares of a frame."""
+        left, right = (frame.left + x * frame.width for x in (self.left, self.right))
+        top, bottom = (frame.top + y * frame.height for y in (self.top, self.bottom))
+        return Box(left, top, right, bottom)
 
     def grown(self, across: float, down: float) -> Box:
         return Box(self.left - across, self.top - down, self.right + across, self.bottom + down)
 
     def holds(self, other: Box) -> bool:
         """Whether the other's centre is inside this one."""
-        x, y = other.centre
-        return self.left <= x <= self.right and self.top <= y <= self.bottom
+        left, top, right, bottom = other
+        is_level = self.top <= (top + bottom) / 2 <= self.bottom
+        return is_level and self.left <= (left + right) / 2 <= self.right
 
     def gap_to(self, other: Box) -> float:
         """The wider of the gaps across and down. It is negative where they overlap."""
@@ -77,22 +91,25 @@ class Box(NamedTuple):
         return self.left < other.right and other.left < self.right
 
     def shares_a_row(self, other: Box) -> bool:
-        """Whether they overlap by half of the lower one's height."""
-        overlap = min(self.bottom, other.bottom) - max(self.top, other.top)
-        return overlap >= min(self.height, other.height) / 2
+        """Whether the middle of one is level with the other."""
+        _, top, _, bottom = self
+        _, other_top, _, other_bottom = other
+        return top <= (other_top + other_bottom) / 2 <= bottom or (
+            other_top <= (top + bottom) / 2 <= other_bottom
+        )
 
     def turned(self, turns: int) -> Box:
         """Where it is once the page has had this many quarter turns to the left."""
-        box = self
-        for _ in range(turns % 4):
-            box = Box(box.top, 1 - box.right, box.bottom, 1 - box.left)
-        return box
+        if not turns:
+            return self
+        return Box(self.top, 1 - self.right, self.bottom, 1 - self.left).turned(turns % 4 - 1)
 
 
 class Span(NamedTuple):
     """`text[start:end]` is "bold", "italic", "struck", "raised" or "lowered".
 
-    One that is "broken" marks the place in a word where a line ended with a hyphen.
+    One that is "broken" marks the place in a word where a line ended with a hyphen, and a
+    "line_break" is the space where the author began a new line.
     """
 
     kind: str
@@ -147,7 +164,8 @@ class Element(_JsonObject):
 
     The rest is evidence for the document's structure, and 0 or empty where there is none.
     `type_size` has the unit of the page's size. Without a `font`, it is judged from the ink.
-    On a scan, `words` says where each stands.
+    On a scan, `words` says where each stands. An element that the Markdown leaves out has its
+    proof in `left_out`.
     """
 
     kind: str
@@ -169,6 +187,7 @@ class Element(_JsonObject):
     tag_level: int = 0
     is_boxed: bool = False
     words: tuple[PlacedWord, ...] = ()
+    left_out: str = ""
 
     def __post_init__(self) -> None:
         vars(self)["box"] = self.box and Box(*self.box)

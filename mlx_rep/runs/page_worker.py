@@ -13,7 +13,7 @@ from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.guarded import ask
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.tasks import Task, in_order, run_each
-from mlx_rep.inputs.documents import Page, PageRanges, expand, pages_of
+from mlx_rep.inputs.documents import InputPage, PageRanges, expand, pages_of
 from mlx_rep.inputs.images import shrink
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Resolution
@@ -22,8 +22,9 @@ from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin, fingerprint
 from mlx_rep.models.sizing import page_side
 from mlx_rep.models.video import takes_video
-from mlx_rep.reading.fast import FastReader
+from mlx_rep.reading.analysis import Analyser
 from mlx_rep.reading.fields import with_field_doubts
+from mlx_rep.reading.finishing import without_a_model
 from mlx_rep.reading.options import Options
 from mlx_rep.reading.reader import Reader
 from mlx_rep.result import Result
@@ -79,6 +80,16 @@ class PageWorker:
         self.config = config
         self.resolution = Resolution(config.dpi)
         self.takes_video = False
+        self._options = config.reading and config.reading.under(
+            config.settings, config.prompt is not None
+        )
+        if options := self._options:
+            uses_ocr = (
+                options.layer_mode == "use" and options.check_page or options.effort == "fast"
+            )
+            self._analyser = Analyser(
+                options.layer_mode != "off", uses_ocr and not config.settings.json_schema
+            )
         self.on_step: Callable[[int], object] = lambda _: None  # Given the tokens in hand.
 
     def fingerprint(self) -> Identity:
@@ -86,15 +97,15 @@ class PageWorker:
         return {}
 
     def finished(
-        self, pages: Iterable[Page], one_at_a_time: bool = False
+        self, pages: Iterable[InputPage], one_at_a_time: bool = False
     ) -> Iterator[tuple[int, Result]]:
         """Yield each page's number in `pages` and its result, as they come."""
-        assert self.config.reading
-        reader = FastReader(self.config.reading.layer_mode(self.config.settings))
         for number, page in enumerate(pages):
             try:
                 error = self._fault_of(page)
-                result = Result(error=error) if error else reader.read(page)
+                result = (
+                    Result(error=error) if error else without_a_model(self._analyser.analyse(page))
+                )
             except Exception as failure:  # As in the engine, one page's failure ends no other.
                 result = Result(error=str(failure) or type(failure).__name__)
             yield number, replace(result, source=page.source, page=page.number)
@@ -116,7 +127,7 @@ class PageWorker:
                 warnings.warn(result.error, stacklevel=2)
             yield result
 
-    def _fault_of(self, page: Page) -> str | None:
+    def _fault_of(self, page: InputPage) -> str | None:
         if page.video and self.config.reading:
             return f"cannot read {page.source}: a video has no pages"
         return page.error
@@ -139,11 +150,11 @@ class ModelWorker(PageWorker):
         self.takes_video = not config.reading and takes_video(model.processor)
         self._reader = None
         # A fault in the prompt or the settings should raise now, not fail every input.
-        if config.reading:
+        if self._options:
             # Settings such as token ids belong to the first model.
             other = Request(second, Settings("ocr", draft=settings.draft)) if second else None
             self._reader = Reader(
-                self._request, config.prompt, config.reading, other, self._keeps_size
+                self._request, config.prompt, self._options, other, self._keeps_size
             )
             self._reader.try_prompt()
             if self._reader.dpi:
@@ -155,7 +166,7 @@ class ModelWorker(PageWorker):
         return fingerprint(self._model.network)
 
     def finished(
-        self, pages: Iterable[Page], one_at_a_time: bool = False
+        self, pages: Iterable[InputPage], one_at_a_time: bool = False
     ) -> Iterator[tuple[int, Result]]:
         """Yield each page's number in `pages` and its result, as they come."""
         rows = 1 if one_at_a_time and not self.config.settings.batch_size else self._rows
@@ -164,13 +175,20 @@ class ModelWorker(PageWorker):
         ):
             yield number, replace(result, source=page.source, page=page.number)
 
-    def _task(self, page: Page) -> Task[Result]:
+    def _task(self, page: InputPage) -> Task[Result]:
         if self._fault_of(page) or not page.picture:
             return Result(error=self._fault_of(page))
         if self._reader:
             picture = self._page_sized(page.picture)
             page = replace(page, picture=picture)
-            result = yield from self._reader.read(page)
+            analysis = self._analyser.analyse(page)
+            assert self._options
+            is_settled = self._options.effort == "auto" and not (
+                analysis.needs or analysis.page.is_a_scan
+            )
+            if is_settled or (self._options.check_page and analysis.is_blank):
+                return without_a_model(analysis)
+            result = yield from self._reader.read(analysis)
             return with_field_doubts(result, [picture], self.config.settings)
         assert page.picture
         prompt = self.config.prompt or ""

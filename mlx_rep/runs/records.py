@@ -8,8 +8,8 @@ from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
 from mlx_rep.inputs.text_files import decode
-from mlx_rep.reading import dialects
 from mlx_rep.reading.export.markdown import with_markdown
+from mlx_rep.reading.recognise import dialects
 from mlx_rep.result import Doubt, Result
 from mlx_rep.result.elements import Element, element_from
 from mlx_rep.runs.identity import Identity

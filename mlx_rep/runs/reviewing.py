@@ -9,11 +9,11 @@ from typing import Any
 
 import jsonschema
 
-from mlx_rep.reading import dialects
-from mlx_rep.reading.correcting import corrected_elements
 from mlx_rep.reading.export.markdown import with_markdown
+from mlx_rep.reading.recognise import dialects
 from mlx_rep.result import Result
 from mlx_rep.runs import records
+from mlx_rep.runs.correcting import corrected_elements
 from mlx_rep.runs.records import Record
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mlx_rep.engine.tasks import in_order
-from mlx_rep.inputs.documents import Page, numbered_pages
+from mlx_rep.inputs.documents import InputPage, numbered_pages
 from mlx_rep.inputs.sources import Source, as_path
 from mlx_rep.inputs.videos import is_video
 from mlx_rep.models.origin import Origin
@@ -231,13 +231,13 @@ class Run:
     def _as_outcome(self, record: Record) -> Outcome:
         return Outcome(records.as_result(record, as_a_reading=bool(self.config.reading)), record)
 
-    def _pages(self, jobs: list[Job], worker: PageWorker) -> Iterator[Page]:
+    def _pages(self, jobs: list[Job], worker: PageWorker) -> Iterator[InputPage]:
         """Yield each job's page. A file is opened once for all of its own."""
         with_text = bool(self.config.reading)
         passwords = self.config.passwords
         for (source, error), own in groupby(jobs, key=lambda job: (job.source, job.error)):
             numbers = [job.page for job in own]
             if error:
-                yield from (Page(source, number, error=error) for number in numbers)
+                yield from (InputPage(source, number, error=error) for number in numbers)
             else:
                 yield from numbered_pages(source, numbers, worker.resolution, with_text, passwords)

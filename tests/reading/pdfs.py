@@ -1,12 +1,20 @@
 """Born-digital pages, 500 by 700 points, written by hand."""
 
-from mlx_rep import Element
-from mlx_rep.inputs.documents import one_page
+import io
+from dataclasses import replace
+
+import pikepdf
+
+from mlx_rep import Document, Element
+from mlx_rep.inputs.documents import PageRanges, one_page, pages_of
 from mlx_rep.inputs.pdfs import Resolution
-from mlx_rep.reading.audit import audit
-from mlx_rep.reading.merge import merge
-from mlx_rep.reading.page import PageReading
-from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.analysis import Analyser
+from mlx_rep.reading.finishing import without_a_model
+from mlx_rep.reading.layout import find_regions
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.recognise.reading import PageReading
+from mlx_rep.reading.verify.comparison import Comparison
+from mlx_rep.reading.verify.doubts import doubts_of
 
 LINES = [
     (100, "The total of 1,280.50 covers berthing and the use of the north crane."),
@@ -58,7 +66,7 @@ def page_of(*contents, page="", junk=("a", "y", "b"), more="", catalog=""):
 
 def source_of(data):
     page = one_page(data, 1, Resolution(None), with_text=True)
-    return PageSource(page.picture, page.words, page.links)
+    return Page(page.picture, page.words, page.links)
 
 
 def at(top, text, kind="text", lines=1):
@@ -70,7 +78,7 @@ def tagged(top, text):
 
 
 def merged(source, *elements):
-    return merge(PageReading(elements), source)
+    return Comparison(PageReading(elements), source, find_regions(source)).settled()
 
 
 def texts(page):
@@ -78,4 +86,21 @@ def texts(page):
 
 
 def kinds(page, source):
-    return [doubt.kind for doubt in audit(page, source, [])]
+    return [doubt.kind for doubt in doubts_of(page, source, [])]
+
+
+def pdf_of(*pages):
+    """Each page is a list of contents."""
+    with pikepdf.new() as pdf:
+        for contents in pages:
+            pdf.pages.extend(pikepdf.open(io.BytesIO(page_of(*contents))).pages)
+        pdf.save(data := io.BytesIO())
+    return data.getvalue()
+
+
+def read_fast(data, pages=None):
+    """As `read` does with the fast effort, but with no OCR engine and no check of the fonts."""
+    analyser = Analyser(uses_layer=True, uses_ocr=False)
+    given = pages_of(data, PageRanges(pages), Resolution(None), with_text=True)
+    results = ((page.number, without_a_model(analyser.analyse(page))) for page in given)
+    return Document([replace(result, source="a.pdf", page=number) for number, result in results])

@@ -13,10 +13,10 @@ from mlx_rep import Document, Result, find_loop
 from mlx_rep.cli.main import main
 from mlx_rep.models import loading
 from mlx_rep.models.model import Model
-from mlx_rep.reading import dialects
-from mlx_rep.reading.decoding import view
-from mlx_rep.reading.dialect import Traits
-from mlx_rep.reading.dialects.prompts import makers_prompt
+from mlx_rep.reading.recognise import dialects
+from mlx_rep.reading.recognise.decoding import view
+from mlx_rep.reading.recognise.dialects.dialect import Traits
+from mlx_rep.reading.recognise.dialects.prompts import makers_prompt
 from tests import tiny
 from tests.reading.pdfs import LINES, page_of, write
 from tests.reading.sheets import FIRST, SECOND, THIRD, sheet

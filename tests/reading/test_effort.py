@@ -10,7 +10,7 @@ import mlx_rep
 from mlx_rep.cli.main import main
 from mlx_rep.inputs import documents
 from mlx_rep.models.batch import Batch
-from mlx_rep.reading.decoding import view
+from mlx_rep.reading.recognise.decoding import view
 from tests import tiny
 from tests.reading.pdfs import LINES, lines, page_of, tagged, write
 from tests.reading.sheets import doctags

@@ -1,7 +1,7 @@
 import pytest
 from PIL import Image, ImageDraw
 
-from mlx_rep.reading.source.ink import GRID, Ink
+from mlx_rep.reading.page.ink import GRID, Ink
 from mlx_rep.result.elements import Box
 from tests.reading.sheets import FIRST, scanned, sheet
 from tests.tiny import picture

@@ -1,21 +1,17 @@
 """The elements that a page's words make alone, and their order."""
 
 import re
-from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from PIL import Image
 
-import mlx_rep
 from mlx_rep.inputs.glyphs import Font
 from mlx_rep.inputs.text_layer import Word
-from mlx_rep.reading.merge import of_words_alone
-from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.layout import lay_out
+from mlx_rep.reading.layout import find_regions
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.recognise.words import element_of
 from mlx_rep.result.elements import Box
-from tests.reading.pdfs import LINES, bar, lines, page_of, source_of, write
+from tests.reading.pdfs import LINES, bar, lines, page_of, read_fast, write
 
 WRITTEN = [write(*line) for line in LINES]
 TEXTS = [text for _, text in LINES]
@@ -23,19 +19,10 @@ FULL = "The dues are paid at the office on the north quay, on any working day, t
 PARAGRAPH = [FULL, *["the clerk who keeps the book of arrivals and the list of all the berths"] * 2]
 
 
-def result_of(*contents, number=1):
-    source = source_of(page_of(*contents))
-    page = of_words_alone(source, lay_out(source.words, source, source.drawings.pictures))
-    return mlx_rep.Result(source="a.pdf", page=number, elements=list(page.elements))
-
-
 def laid_out(*contents):
-    result = result_of(*contents)
-    return replace(result, markdown=mlx_rep.Document([result]).markdown.strip())
-
-
-def document_of(*pages):
-    return mlx_rep.Document([result_of(*page, number=n) for n, page in enumerate(pages, 1)])
+    (page,) = read_fast(page_of(*contents)).pages
+    assert not page.doubts
+    return page
 
 
 def cells_in(page):
@@ -294,40 +281,11 @@ def test_text_that_runs_round_a_table_is_read_before_it():
     assert [kind for kind, _ in said_in(page)] == ["text", "text", "table"]
 
 
-@pytest.mark.parametrize(
-    ("text", "options"),
-    [("Total due: 1,280.50", {}), ("Winter berths", {"size": 14}), ("Table 2. Dues", {"size": 9})],
-)
-@pytest.mark.parametrize("top", [15, 475])
-def test_true_text_at_the_edge_of_a_page_with_narrow_margins_is_kept(text, options, top):
-    assert text in laid_out(write(top, text, **options), *WRITTEN).markdown
-
-
-def test_a_header_has_small_type_or_a_page_number_and_lies_beyond_other_pages_text():
-    small = [write(15, "Harbour news", size=9), *WRITTEN]
-    numbered = [write(15, "Harbour news"), write(15, "17", 440), *WRITTEN]
-    assert "news" not in laid_out(*small).markdown + laid_out(*numbered).markdown
-    assert "news" in document_of(small, lines(10, PARAGRAPH)).markdown
-
-
-def test_page_numbers_far_from_the_edge_are_known_by_their_sequence():
-    def markdown(*numbers):
-        return document_of(*([*WRITTEN, write(430, number, 250)] for number in numbers)).markdown
-
-    assert "41" not in markdown(41, 42) and "41" in markdown(41, 57)
-
-
 def test_a_border_round_the_page_makes_no_picture_of_its_table():
     rules = [f"{150 + 100 * x} {400 - 21 * y} 100 21 re S\n" for x in range(2) for y in range(9)]
     cells = [write(202 + 15 * y, f"B{x}{y}", 160 + 100 * x) for y in range(9) for x in range(2)]
     page = laid_out("20 20 460 660 re S\n", *rules, *cells)
     assert [(element.kind, len(element.cells)) for element in page.elements] == [("table", 18)]
-
-
-def test_line_numbers_are_known_under_a_header_that_has_a_year():
-    numbers = [write(100 + 10 * n, n + 1, 20) for n in range(12)]
-    page = laid_out(write(70, "2023", 15), *numbers, *lines(100, PARAGRAPH[1:] * 6))
-    assert re.findall(r"\d+", page.markdown) == ["2023"]
 
 
 def test_a_stamp_along_the_margin_is_no_heading():
@@ -343,26 +301,7 @@ def test_widely_spaced_lines_of_chinese_are_one_paragraph():
         ]
 
     words = (*line(0.2, "港口费用" * 7), *line(0.238, "按周缴纳。"))
-    source = PageSource(Image.new("RGB", (500, 700), "white"), words)
-    assert [laid.element.text for laid in lay_out(words, source, [])] == [
+    source = Page(Image.new("RGB", (500, 700), "white"), words)
+    assert [element_of(region, source).text for region in find_regions(source)] == [
         "港口费用" * 7 + "按周缴纳。"
     ]
-
-
-@settings(max_examples=15)
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 9), st.integers(0, 2), st.sampled_from("FBC"), st.integers(1, 4)),
-        min_size=8,
-        max_size=25,
-        unique_by=lambda line: line[:2],
-    )
-)
-def test_lines_in_any_places_and_order_give_each_word_once(places):
-    texts = [[f"w{row}x{left}y{n}" for n in range(count)] for row, left, _, count in places]
-    contents = [
-        write(100 + 7 * row, " ".join(words), 20 + 160 * left, font, size=8)
-        for (row, left, font, _), words in zip(places, texts)
-    ]
-    found = " ".join(element.text for element in result_of(*contents).elements)
-    assert sorted(found.split()) == sorted(word for words in texts for word in words)

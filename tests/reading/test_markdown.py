@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mlx_rep import Cell, Document, Element, Link, Result
-from mlx_rep.reading.dialects import parse
+from mlx_rep.reading.recognise.dialects import parse
 from mlx_rep.result.elements import table
 
 RENDERER = MarkdownIt().enable(["table", "strikethrough"])

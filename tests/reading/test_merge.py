@@ -6,11 +6,12 @@ import pytest
 
 from mlx_rep import Cell, Element, Link, Result
 from mlx_rep.cli.terminal import explain
-from mlx_rep.reading.audit import audit
-from mlx_rep.reading.merge import compare
-from mlx_rep.reading.merge.links import add_links
-from mlx_rep.reading.page import PageReading
-from mlx_rep.reading.source.placing import inserted
+from mlx_rep.reading.layout import find_regions
+from mlx_rep.reading.layout.order import inserted
+from mlx_rep.reading.recognise.links import add_links
+from mlx_rep.reading.recognise.reading import PageReading
+from mlx_rep.reading.verify.comparison import disputed
+from mlx_rep.reading.verify.doubts import doubts_of
 from mlx_rep.result.elements import rows_of, table
 from tests import tiny
 from tests.reading.pdfs import LINES, at, kinds, merged, page_of, source_of, tagged, texts, write
@@ -205,9 +206,11 @@ def differences(*elements):
     for element in elements:
         placed.append(replace(element, start=len(answer), end=len(answer := answer + element.text)))
     source = source_of(page_of(*WRITTEN))
-    page = compare(PageReading(tuple(placed), answer=answer), source)
+    page = disputed(PageReading(tuple(placed), answer=answer), source, find_regions(source))
     assert page.elements == tuple(placed)
-    return [(answer[d.start : d.end], d.message) for d in audit(page, source, [], checks_ink=False)]
+    return [
+        (answer[d.start : d.end], d.message) for d in doubts_of(page, source, [], checks_ink=False)
+    ]
 
 
 def test_checking_names_a_number_that_differs_and_quotes_what_is_missing():

@@ -5,10 +5,10 @@ from docling_core.transforms.chunker import HierarchicalChunker
 from PIL import Image
 
 from mlx_rep.models.model import Model
-from mlx_rep.reading.decoding.orientation import ways_up
-from mlx_rep.reading.dialects.doctags import DIALECT
-from mlx_rep.reading.source import PageSource
-from mlx_rep.reading.source.ink import Ink, covering
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.page.ink import covering
+from mlx_rep.reading.recognise.decoding.orientation import ways_up
+from mlx_rep.reading.recognise.dialects.doctags import DIALECT
 from mlx_rep.result.elements import element_from
 from tests import tiny
 from tests.reading.sheets import FIRST, SECOND, THIRD, doctags, element, scanned, sheet
@@ -41,7 +41,7 @@ def test_a_blank_page_costs_no_model_call(reader):
 
 
 def test_a_missed_line_is_mended_in_its_place(reader):
-    _, missed, _ = Ink(PAGE).patches(~covering([]))
+    _, missed, _ = Page(PAGE).ink.patches(~covering([]))
     opening = DIALECT.steering.pointer(THREE, missed.box).opening
     mended = f"<doctag>{ONE}{THREE.strip()}{opening}{SECOND}</text>"
     document = read(reader, PAGE, doctags(ONE, THREE), mended)
@@ -119,7 +119,7 @@ def test_the_way_round_that_the_model_is_surest_of_is_taken(reader, turns):
     """The model is sure of the picture that it is shown second, whatever the ink suggests."""
     model = tiny.InTurn(reader, "", doctags(ONE))
     given = PROSE.rotate(90 * turns, expand=True)
-    first, second = ways_up(PageSource(given)).likely
+    first, second = ways_up(Page(given)).likely
     assert (first + turns) % 4 == 0
     assert model.vlm.read(given, text_layer="off", batch_size=1).pages[0].rotation == 90 * second
 
@@ -213,7 +213,7 @@ def test_a_reading_that_the_model_was_unsure_of_is_doubted(reader):
 
 def test_an_empty_box_is_read_again_line_by_line(reader):
     empty, text = element(100, "", "code"), f"{FIRST} that calls"
-    (line,) = Ink(page := sheet((100, text))).lines_in(DIALECT.parse(empty, None)[0].box)
+    (line,) = Page(page := sheet((100, text))).ink.lines_in(DIALECT.parse(empty, None)[0].box)
     again = f"<doctag>{empty.strip()}{DIALECT.steering.pointer(empty, line).opening}{text}</text>"
     (mended,) = read(reader, page, doctags(empty), again).pages[0].elements
     assert (mended.text, mended.origin) == (text, "mended")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mlx_rep import Document, Result
-from mlx_rep.reading import dialects
+from mlx_rep.reading.recognise import dialects
 from mlx_rep.reading.text import comparable
 from tests.reading.pdfs import merged, source_of
 

@@ -6,20 +6,20 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from mlx_rep import Cell, Doubt, Element
-from mlx_rep.reading.audit import audit, weak_boxes
-from mlx_rep.reading.page import PageReading, TokenScore
-from mlx_rep.reading.repair.duplicates import drop_duplicates, drop_repeated_rows
-from mlx_rep.reading.repair.missed_ink import read_missed_ink
-from mlx_rep.reading.repair.refusals import drop_refusal
-from mlx_rep.reading.repair.second_looks import Look
-from mlx_rep.reading.repair.second_model import ask_second_model
-from mlx_rep.reading.repair.short_elements import reread_short_elements
-from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.recognise.reading import PageReading, TokenScore
+from mlx_rep.reading.recognise.repair.duplicates import drop_duplicates, drop_repeated_rows
+from mlx_rep.reading.recognise.repair.missed_ink import read_missed_ink
+from mlx_rep.reading.recognise.repair.refusals import drop_refusal
+from mlx_rep.reading.recognise.repair.second_looks import Look
+from mlx_rep.reading.recognise.repair.second_model import ask_second_model
+from mlx_rep.reading.recognise.repair.short_elements import reread_short_elements
+from mlx_rep.reading.verify.doubts import doubts_of, weak_boxes
 from mlx_rep.result.elements import Box, table
 from tests.reading.sheets import FIRST, SECOND, SIZE, THIRD, scanned, sheet
 
 LINES = [(100, FIRST), (120, SECOND), (140, THIRD)]
-SOURCE = PageSource(sheet(*LINES))
+SOURCE = Page(sheet(*LINES))
 ALL = Box(0.09, 0.195, 0.75, 0.305)
 GOODS = ["Anchor with chain", "Mooring line", "Signal lantern", "Fender and cover", "Bilge pump"]
 ROWS = [[name, f"K{n}", str(7 * n), f"{n}1.50"] for n, name in enumerate(GOODS, 1)]
@@ -45,7 +45,7 @@ def drawn_table(rows):
             ImageDraw.Draw(page).text(
                 (left, 280 + 200 * y / len(rows)), text, 0, ImageFont.load_default(16)
             )
-    return PageSource(page)
+    return Page(page)
 
 
 class Eyes:
@@ -78,7 +78,7 @@ def texts(page):
 
 
 def kinds(page, source=SOURCE, of_the_answer=()):
-    return [doubt.kind for doubt in audit(page, source, of_the_answer)]
+    return [doubt.kind for doubt in doubts_of(page, source, of_the_answer)]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_mending_does_not_split_a_list():
 
 
 @pytest.mark.parametrize(
-    "source", [SOURCE, PageSource(scanned(sheet(*LINES), back=0))], ids=["clean", "scan"]
+    "source", [SOURCE, Page(scanned(sheet(*LINES), back=0))], ids=["clean", "scan"]
 )
 @pytest.mark.parametrize(
     "old",
@@ -147,7 +147,7 @@ def test_a_whole_reading_and_a_drawing_cost_no_second_look():
     page = PageReading(
         (*(at(*line) for line in LINES), Element("picture", box=(0.2, 0.5, 0.7, 0.8)))
     )
-    eyes, source = Eyes(), PageSource(drawing)
+    eyes, source = Eyes(), Page(drawing)
     for check in (reread_short_elements, read_missed_ink):
         assert finished(check(page, source, eyes)) == page
     assert (eyes.looks, kinds(page, source)) == (0, [])
@@ -157,7 +157,7 @@ def test_rereads_go_but_like_items_that_share_a_box_stay():
     page = drop_duplicates(PageReading((*(at(*line) for line in LINES), at(*LINES[0]))), SOURCE)
     assert (texts(page), kinds(page)) == ([FIRST, SECOND, THIRD], ["dropped"])
     items = PageReading((Element("list_item", FIRST, ALL),) * 3)
-    assert drop_duplicates(items, PageSource(sheet(*((top, FIRST) for top, _ in LINES)))) == items
+    assert drop_duplicates(items, Page(sheet(*((top, FIRST) for top, _ in LINES)))) == items
 
 
 def test_rows_that_were_read_three_times_go_unless_the_page_has_them():
@@ -174,8 +174,8 @@ def test_rows_that_were_read_three_times_go_unless_the_page_has_them():
 
 def test_a_sentence_that_is_said_twice_is_doubted_unless_there_is_ink_for_it():
     page = PageReading((Element("text", f"{FIRST}. {SECOND}. {SECOND}.", ALL),))
-    assert kinds(page, PageSource(sheet(*LINES[:2]))) == ["repeat"]
-    assert kinds(page, PageSource(sheet(*LINES[:2], (140, SECOND)))) == []
+    assert kinds(page, Page(sheet(*LINES[:2]))) == ["repeat"]
+    assert kinds(page, Page(sheet(*LINES[:2], (140, SECOND)))) == []
 
 
 def test_a_column_that_is_out_of_place_is_doubted():
@@ -191,7 +191,7 @@ def test_a_refusal_goes_unless_the_page_says_it():
         [],
         ["dropped", "unread"],
     )
-    assert drop_refusal(page, PageSource(sheet((100, sorry)))) == page
+    assert drop_refusal(page, Page(sheet((100, sorry)))) == page
 
 
 @pytest.mark.parametrize(("logprob", "doubts"), [(-0.2, ["unsure"]), (-0.01, [])])
@@ -201,7 +201,7 @@ def test_an_element_that_the_model_was_unsure_of_is_doubted(logprob, doubts):
 
 
 def test_faint_ink_and_a_short_reading_with_no_boxes_are_doubted():
-    faint = PageSource(sheet(*LINES, ink=215))
+    faint = Page(sheet(*LINES, ink=215))
     assert kinds(PageReading((at(*LINES[0]),)), faint) == ["faint"]
     assert kinds(PageReading((Element("text", FIRST),)), SOURCE) == ["unread"]
     assert kinds(PageReading(tuple(Element("text", t) for _, t in LINES)), SOURCE) == []
@@ -211,7 +211,7 @@ def test_faint_ink_and_a_short_reading_with_no_boxes_are_doubted():
     ("text", "doubts"), [("<x_0.1><y_0.2>Tides<x_0.3>", ["markup"]), ("a <b> c", [])]
 )
 def test_markup_that_is_not_known_is_doubted(text, doubts):
-    assert kinds(PageReading((Element("text", text),)), PageSource(sheet((100, "Tides")))) == doubts
+    assert kinds(PageReading((Element("text", text),)), Page(sheet((100, "Tides")))) == doubts
 
 
 @pytest.mark.parametrize(

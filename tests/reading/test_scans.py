@@ -16,9 +16,9 @@ from mlx_rep.cli.main import main
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.reading.finishing import as_given
-from mlx_rep.reading.merge.weak_verdict import Doubtful, decide_weakly
-from mlx_rep.reading.page import Event
-from mlx_rep.reading.source import PageSource
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.recognise.reading import Event
+from mlx_rep.reading.verify.weak_verdict import ScanDifference, decide_weakly
 from mlx_rep.result.elements import Box, PlacedWord
 from tests import tiny
 from tests.reading.pdfs import LINES, page_of, write
@@ -57,7 +57,7 @@ def ink_in(picture, box):
     ],
 )
 def test_the_verdict_on_a_scan(read, seen, chance, odds, stands, is_doubted):
-    text, event = decide_weakly(Doubtful(read, seen, chance), odds)
+    text, event = decide_weakly(ScanDifference(read, seen, chance), odds)
     assert (text, event is Event.MISREAD) == (stands, is_doubted)
 
 
@@ -65,12 +65,14 @@ def test_the_verdict_on_a_scan(read, seen, chance, odds, stands, is_doubted):
     ("read", "is_doubted"), [("paid in cash", False), ("47.10", True), ("оплачено", False)]
 )
 def test_what_only_the_model_read_stands_and_is_doubted_unless_it_is_a_word(read, is_doubted):
-    text, event = decide_weakly(Doubtful(read, "", 1, is_unseen=True), None)
+    text, event = decide_weakly(ScanDifference(read, "", 1, is_unseen=True), None)
     assert (text, event is Event.MISREAD) == (read, is_doubted)
 
 
 def test_an_old_layer_only_tips_the_scales():
-    texts = [decide_weakly(Doubtful("18", "13", 0.5, vote=vote), 0.5).text for vote in (1, -1)]
+    texts = [
+        decide_weakly(ScanDifference("18", "13", 0.5, vote=vote), 0.5).text for vote in (1, -1)
+    ]
     assert texts == ["13", "18"]
 
 
@@ -101,7 +103,7 @@ def test_a_doubt_about_several_words_spans_them_all():
     )
     said = Element("text", "Pay l2 5O today", end=15, words=words)
     doubt = mlx_rep.Doubt("misread", "", 0, 0, (0.2, 0, 0.5, 0.1))
-    page = as_given(Result(text=said.text, elements=[said], doubts=[doubt]), PageSource(PAGE))
+    page = as_given(Result(text=said.text, elements=[said], doubts=[doubt]), Page(PAGE))
     assert page.text[page.doubts[0].start : page.doubts[0].end] == "l2 5O"
 
 

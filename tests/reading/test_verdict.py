@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mlx_rep import Cell, Element
-from mlx_rep.reading.merge.verdict import Difference, decide, overrules
-from mlx_rep.reading.page import Event
+from mlx_rep.reading.recognise.reading import Event
+from mlx_rep.reading.verify.verdict import Difference, decide, overrules
 from mlx_rep.result.elements import rows_of, table
 from tests import tiny
 from tests.reading.pdfs import LINES, at, kinds, merged, page_of, source_of, tagged, texts, write

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlx_rep.reading.source.lines import text_of
+from mlx_rep.reading.page.lines import text_of
 from tests import tiny
 from tests.reading.pdfs import LINES, bar, page_of, source_of, tagged, write
 from tests.reading.sheets import doctags

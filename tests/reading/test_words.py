@@ -3,7 +3,7 @@
 import pytest
 
 from mlx_rep.inputs.text_layer import Word
-from mlx_rep.reading.source.lines import in_reading_order, text_of
+from mlx_rep.reading.page.lines import in_reading_order, text_of
 from mlx_rep.result.elements import Box
 from tests.reading.pdfs import LINES, page_of, source_of, write
 
@@ -37,7 +37,7 @@ def test_words_are_as_a_reader_sees_them(contents, text):
 @pytest.mark.parametrize("degrees", [90, 180, 270])
 def test_a_turned_page_is_known_by_its_words(degrees):
     upright, turned = (source_of(page_of(*WRITTEN, page=f"/Rotate {d}")) for d in (0, degrees))
-    assert turned.turns_by_words() == degrees // 90
+    assert turned.upright().turns == degrees // 90
     one, other = (
         next(word.box for word in source.words if word.text == "Pilots")
         for source in (upright, turned.turned(degrees // 90))

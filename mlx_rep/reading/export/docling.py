@@ -8,7 +8,7 @@ from typing import Any
 
 from docling_core.types import doc
 
-from mlx_rep.reading.export.escaping import with_struck_text
+from mlx_rep.reading.export.escaping import as_plain_text
 from mlx_rep.reading.export.markdown import FigureLink, failure_note
 from mlx_rep.reading.spans import is_throughout
 from mlx_rep.reading.structure import structure
@@ -162,13 +162,13 @@ class _Builder:
 def _text_of(block: Block) -> str:
     """A footnote keeps its mark, since Docling has no other way to tie it to the text."""
     element = block.parts[0].element if block.label else block.element
-    return with_struck_text(element.text, element.styles)
+    return as_plain_text(element.text, element.styles)
 
 
 def _table_data(element: Element) -> Any:
     cells = [
         doc.TableCell(
-            text=with_struck_text(cell.text, cell.styles),
+            text=as_plain_text(cell.text, cell.styles),
             row_span=cell.row_span,
             col_span=cell.column_span,
             start_row_offset_idx=cell.row,

@@ -22,8 +22,9 @@ _MAY_BE_MARKUP = re.compile(
 )
 _BLOCK_START = re.compile(
     r"#{1,6}(?: |\Z)|[-+*](?: |\Z)|>|([-*_])(?: *\1){2,} *\Z|`{3}|~{3}"
-    r"|\[(?:\\.|[^][\\])*\]:|<[a-zA-Z/!?]"
+    r"|\[(?:\\.|[^][\\])*\]:|<[a-zA-Z/!?]|=+\Z|[-:| ]*-[-:| ]*\Z"
 )
+_BREAK = " \x1e "  # Stands for a line break while the markup is chosen.
 _TAG_NAMES = {"struck": "del", "bold": "strong", "italic": "em", "raised": "sup", "lowered": "sub"}
 _TAGS = {kind: (f"<{name}>", f"</{name}>") for kind, name in _TAG_NAMES.items()}
 _DELIMITERS = {"struck": ("~~", "~~"), "bold": ("**", "**"), "italic": ("*", "*")}
@@ -67,8 +68,13 @@ def inline(line: Inline) -> str:
 
 
 def paragraph(line: Inline) -> str:
-    """As `inline`, for the start of a line, where more would be markup."""
-    written = inline(line)
+    """As `inline`, with the author's line breaks. At the start of a line, more would be markup."""
+    breaks = {(start, end): _BREAK for kind, start, end in line.styles if kind == "line_break"}
+    written = inline(line._replace(insets={**breaks, **line.insets}))
+    return "  \n".join(_at_a_lines_start(own.strip()) for own in written.split(_BREAK))
+
+
+def _at_a_lines_start(written: str) -> str:
     if number := _NUMBERED.match(written):
         return f"{number[0]}\\{written[number.end() :]}"
     is_ours = re.match(rf"<(?:{'|'.join(_TAG_NAMES.values())})>", written)
@@ -85,8 +91,10 @@ def in_html(line: Inline) -> str:
     return _written(line, _TAGS, escaped, lambda url: (f'<a href="{html.escape(url)}">', "</a>"))
 
 
-def with_struck_text(text: str, styles: Sequence[Span]) -> str:
-    """Plain text, in which what is struck out is marked, since that changes the meaning."""
+def as_plain_text(text: str, styles: Sequence[Span]) -> str:
+    """With the author's line breaks. What is struck out is marked, since that changes the meaning."""
+    for _, start, end in (span for span in styles if span.kind == "line_break"):
+        text = text[:start] + "\n" * (end - start) + text[end:]
     for _, start, end in sorted((span for span in styles if span.kind == "struck"), reverse=True):
         text = f"{text[:start]}~~{text[start:end]}~~{text[end:]}"
     return text

@@ -86,12 +86,11 @@ def _line(block: Block, page_marks: bool) -> Inline:
 
 
 def _picture(block: Block, path: str | None) -> str:
-    """A chart's labels are kept with it, where they aren't shown as text."""
-    labels = " ".join(part.element.text for part in block.chart_labels)
-    labels = " ".join(re.sub(r"[][<>`\\]|-(?=-)", " ", labels).split())
-    comment = f"<!-- image: {labels} -->" if labels else "<!-- image -->"
-    figure = f"![{labels}]({escaping.target(path)})" if path else comment
-    return f"{figure}\n\n{escaping.paragraph(_line(block, page_marks=False))}".rstrip()
+    """Its placeholder, and under that its own text and a chart's labels."""
+    figure = f"![]({escaping.target(path)})" if path else "<!-- image -->"
+    labels = Inline(" ".join(part.element.text for part in block.chart_labels))
+    texts = map(escaping.paragraph, (_line(block, page_marks=False), labels))
+    return "\n\n".join(filter(None, (figure, *texts)))
 
 
 def _block(block: Block, page_marks: bool, figure_link: FigureLink) -> str:
@@ -177,6 +176,7 @@ class _Lists:
         self._open[depth:] = [_OpenList(marker, len(indent) + len(marker) + 1)]
         # Dashes after a bullet would make a rule.
         text = "\\" + text if re.fullmatch("[- ]+", text) else text
+        text = text.replace("\n", "\n" + " " * self._open[-1].indent)
         return gap, f"{indent}{marker} {text}"
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from mlx_rep.reading.export.escaping import with_struck_text
+from mlx_rep.reading.export.escaping import as_plain_text
 from mlx_rep.reading.export.markdown import failure_note
 from mlx_rep.reading.spans import spliced
 from mlx_rep.reading.structure import structure
@@ -28,7 +28,7 @@ def _text(block: Block, page_marks: bool) -> str:
         notes = [_page_mark(block.page)] if page_marks else []
         return "\n\n".join([*notes, failure_note(block.page)] if block.page.error else notes)
     if element.cells:
-        rows = ([with_struck_text(c.text, c.styles) for c in row] for row in rows_of(element.cells))
+        rows = ([as_plain_text(c.text, c.styles) for c in row] for row in rows_of(element.cells))
         return "\n".join(map("\t".join, rows)) if element.text.strip() else ""
     if block.chart_labels:
         return " ".join([element.text, *(p.element.text for p in block.chart_labels)]).strip()
@@ -36,7 +36,7 @@ def _text(block: Block, page_marks: bool) -> str:
     for before, part in reversed(list(pairwise(block.parts)) if page_marks else []):
         if part.page is not before.page:
             element = spliced(element, part.start, part.start, f"{_page_mark(part.page)} ")
-    text = with_struck_text(element.text, element.styles)
+    text = as_plain_text(element.text, element.styles)
     if element.kind == "list_item":
         return f"{'  ' * element.level}{element.marker or '-'} {text}"
     return _CHECKBOXES.get(element.kind, "") + text if text.strip() else ""

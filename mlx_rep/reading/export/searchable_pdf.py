@@ -11,15 +11,15 @@ import img2pdf
 import pikepdf
 from PIL import ExifTags, Image
 
-from mlx_rep.inputs.documents import Page, numbered_pages
+from mlx_rep.inputs.documents import InputPage, numbered_pages
 from mlx_rep.inputs.images import is_pdf, open_image
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.sources import Source, describe, open_source
 from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT
 from mlx_rep.reading.export.invisible_text import InvisibleText, remove_hidden_text
-from mlx_rep.reading.source import WHOLE_PAGE, PageSource
-from mlx_rep.reading.source.word_places import placed_by_ink
+from mlx_rep.reading.export.word_places import placed_by_ink
+from mlx_rep.reading.page import WHOLE_PAGE, Page
 from mlx_rep.reading.text import comparable, space_between
 from mlx_rep.result import Result
 from mlx_rep.result.elements import Element, PlacedWord
@@ -69,7 +69,7 @@ def _searchable(results: list[Result], source: Source, passwords: Passwords) -> 
         if not came_as_a_pdf:
             pdf.pages.extend(pikepdf.open(io.BytesIO(_picture_as_a_pdf(page, data))).pages)
         sheet = pdf.pages[(page.number or 1) - 1 if came_as_a_pdf else -1]
-        scan = PageSource(page.picture, page.words)
+        scan = Page(page.picture, page.words)
         if result.elements and scan.is_a_scan:
             remove_hidden_text(sheet.obj, not page.words, set())
             text.lay(sheet, _words(result, scan), result.rotation // 90)
@@ -93,7 +93,7 @@ def _opened(data: bytes, name: str, passwords: Passwords) -> pikepdf.Pdf:
     raise ValueError(f"{name} is locked with a password: give it with --password, or password=")
 
 
-def _picture_as_a_pdf(page: Page, file: bytes) -> bytes:
+def _picture_as_a_pdf(page: InputPage, file: bytes) -> bytes:
     """With the file's own bytes where a PDF can hold them, and otherwise with no loss."""
     assert page.picture
     original = open_image(io.BytesIO(file)) if file else page.picture
@@ -113,7 +113,7 @@ def _picture_as_a_pdf(page: Page, file: bytes) -> bytes:
     return img2pdf.convert(file, layout_fun=img2pdf.get_fixed_dpi_layout_fun(dpi), nodate=True)
 
 
-def _words(result: Result, scan: PageSource) -> Iterator[PlacedWord]:
+def _words(result: Result, scan: Page) -> Iterator[PlacedWord]:
     """Each word with a space after it, if it has one. Those that the page has as text are left."""
     turns = result.rotation // 90
     upright = scan.turned(turns)
@@ -124,7 +124,7 @@ def _words(result: Result, scan: PageSource) -> Iterator[PlacedWord]:
                 yield word._replace(text=word.text + space_between(word.text, following.text))
 
 
-def _placed(element: Element, upright: PageSource) -> list[PlacedWord]:
+def _placed(element: Element, upright: Page) -> list[PlacedWord]:
     """Where the reading says that they stand, if its text is still theirs, and else by the ink."""
     words = list(element.words)
     if comparable("".join(word.text for word in words)) != comparable(element.text):

@@ -9,21 +9,28 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from mlx_rep.inputs.pdfs import NEARBY_PAGES
 from mlx_rep.reading.spans import is_throughout, without
-from mlx_rep.reading.structure.asides import set_asides_apart
+from mlx_rep.reading.structure.asides import with_asides_apart
 from mlx_rep.reading.structure.blocks import PAGE_START, Block, Part, body_type
 from mlx_rep.reading.structure.captions import with_captions_paired
 from mlx_rep.reading.structure.charts import with_charts_whole
 from mlx_rep.reading.structure.footnotes import label_footnotes, link_footnotes
-from mlx_rep.reading.structure.headings import label_headings, label_like_headings, set_levels
-from mlx_rep.reading.structure.order import in_order
+from mlx_rep.reading.structure.furniture import with_proofs
+from mlx_rep.reading.structure.headings import (
+    label_headings,
+    label_like_headings,
+    set_levels,
+    unlabel_false_headings,
+)
 from mlx_rep.reading.structure.paragraphs import (
-    Spelling,
+    respelled,
+    spelling_of,
     with_captions_whole,
+    with_code_joined,
     with_paragraphs_joined,
     with_titles_whole,
 )
-from mlx_rep.reading.structure.running_headers import is_furniture
 from mlx_rep.reading.structure.tables import with_tables_joined
 from mlx_rep.result import Result
 from mlx_rep.result.elements import Element
@@ -39,30 +46,23 @@ def structure(pages: Sequence[Result]) -> list[Block]:
 
 
 def _document(pages: list[Result]) -> list[Block]:
-    spelling = Spelling(element for page in pages for element in page.elements or ())
-    by_page = [
-        [
-            Block(
-                spelling.settled(element),
-                [Part(page, element)],
-                is_furniture(element, pages, index),
-            )
-            for element in page.elements or ()
-        ]
-        for index, page in enumerate(pages)
-    ]
+    spelling = spelling_of(element for page in pages for element in page.elements or ())
+    by_page = []
+    for index, page in enumerate(pages):
+        elements = with_proofs(page, pages[max(index - NEARBY_PAGES, 0) : index + NEARBY_PAGES + 1])
+        by_page.append([Block(respelled(e, spelling), [Part(page, e)]) for e in elements])
     body = body_type(block for own in by_page for block in own)
     blocks = []
     for page, own in zip(pages, by_page):
         label_headings(own)
         own = with_titles_whole(own, body, spelling)
         label_footnotes(own, body)
-        own = with_captions_paired(
-            in_order(set_asides_apart(with_charts_whole(own, body), body)), body
-        )
-        blocks += [Block(PAGE_START, [Part(page, PAGE_START)]), *with_captions_whole(own, spelling)]
+        own = with_asides_apart(with_charts_whole(own, body), body)
+        own = with_captions_whole(with_captions_paired(own, body), spelling)
+        blocks += [Block(PAGE_START, [Part(page, PAGE_START)]), *own]
     label_like_headings(blocks, body)
-    blocks = with_paragraphs_joined(with_tables_joined(blocks), spelling)
+    unlabel_false_headings(blocks)
+    blocks = with_paragraphs_joined(with_code_joined(with_tables_joined(blocks)), spelling)
     set_levels(blocks)
     for block in blocks:
         block.element = _without_needless_bold(block.element, block.is_heading)

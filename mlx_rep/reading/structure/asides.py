@@ -9,11 +9,12 @@ from mlx_rep.reading.spans import is_throughout
 from mlx_rep.reading.structure.blocks import Block, size_order
 from mlx_rep.result.elements import Box, Element, Span
 
+_LEVEL = 0.01  # Of the page's height.
 _NARROW = 0.6  # Of the width of the page's running text.
 
 
-def set_asides_apart(blocks: list[Block], body: Element) -> list[Block]:
-    """Mark a page's asides, whose headings are none of the document's."""
+def with_asides_apart(blocks: list[Block], body: Element) -> list[Block]:
+    """Return a page's blocks with each aside after its text. Its heading is none of the document's."""
     texts = [b for b in blocks if b.element.kind in ("text", "list_item") and not b.floats]
     running = [block for block in texts if block.box and not size_order(block.element, body)]
     for block in texts:
@@ -25,7 +26,25 @@ def set_asides_apart(blocks: list[Block], body: Element) -> list[Block]:
     for block in blocks:
         if block.is_aside and block.is_heading:
             block.element = _as_bold_text(block.element)
-    return blocks
+    flow = [block for block in blocks if not block.floats or block.element.kind == "table"]
+    followers: dict[Block | None, list[Block]] = {block: [] for block in (None, *flow)}
+    pictures = [block.box for block in blocks if block.element.kind == "picture" and block.box]
+    last = None
+    for block in blocks:
+        last = block if block in followers else last
+        followers[_beside(block, flow, pictures) or last].append(block)
+    return [block for own in followers.values() for block in own]
+
+
+def _beside(block: Block, flow: list[Block], pictures: list[Box]) -> Block | None:
+    """The block of the flow that a note in the margin stands next to."""
+    box = block.box
+    if not block.is_aside or block.element.is_boxed or not box:
+        return None
+    if any(picture.holds(box) for picture in pictures):
+        return None
+    above = [(b.box.top, n) for n, b in enumerate(flow) if b.box and b.box.top <= box.top + _LEVEL]
+    return flow[max(above)[1]] if above else None
 
 
 def _has_other_type(element: Element, body: Element) -> bool:

@@ -38,7 +38,6 @@ class Block:
 
     element: Element
     parts: list[Part]
-    is_furniture: bool = False
     is_aside: bool = False
     owner: Block | None = None
     chart_labels: list[Part] = field(default_factory=list)
@@ -52,6 +51,10 @@ class Block:
     @property
     def box(self) -> Box | None:
         return self.parts[0].box
+
+    @property
+    def is_furniture(self) -> bool:
+        return bool(self.element.left_out)
 
     @property
     def is_heading(self) -> bool:

@@ -14,7 +14,7 @@ _TICKS = re.compile(r"(?:\W*\d[\d.,]*\S{0,2}\s*)++|\d+ \w+(?: \S+)?")
 
 
 def with_charts_whole(blocks: list[Block], body: Element) -> list[Block]:
-    """Return a page's blocks. Writing in a picture is an aside, and a chart takes in its labels."""
+    """Return a page's blocks. A picture's labels are asides, and a chart takes them in."""
     taken = set()
     for picture in (block for block in blocks if block.element.kind == "picture"):
         box = picture.box
@@ -22,11 +22,13 @@ def with_charts_whole(blocks: list[Block], body: Element) -> list[Block]:
             continue
         texts = (b for b in blocks if b.element.kind in ("text", "list_item") or b.is_heading)
         inside = [b for b in texts if b.box and box.holds(b.box) and b.box.width <= box.width]
+        inside = [b for b in inside if size_order(b.element, body) <= 0 or not b.is_heading]
+        inside = [block for block in inside if _is_a_label(block) and not block.is_furniture]
         for block in inside:
             block.is_aside = True
         ticks = (b.element.text for b in inside if _TICKS.fullmatch(b.element.text))
         if len(_NUMBER.findall(" ".join(ticks))) >= 3:
-            labels = [block for block in inside if _is_a_label(block) and block not in taken]
+            labels = [block for block in inside if block not in taken]
             picture.chart_labels = [block.parts[0] for block in labels]
             taken.update(labels)
     return _with_unseen_charts([block for block in blocks if block not in taken], body)

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 from mlx_rep.reading.spans import is_throughout
 from mlx_rep.reading.structure.blocks import Block, size_order
 from mlx_rep.reading.structure.numbering import Number, numbers_of
+from mlx_rep.reading.text import LONGEST_HEADING
 from mlx_rep.result.elements import Element
-
-_LONGEST_HEADING = 20  # Words, for a text that the model didn't call one.
 
 
 def label_headings(blocks: Sequence[Block]) -> None:
@@ -21,8 +20,35 @@ def label_headings(blocks: Sequence[Block]) -> None:
     for block in blocks:
         element = block.element
         is_named = element.bookmark_level or element.tag_level
-        if element.kind == "text" and is_named and len(element.text.split()) <= _LONGEST_HEADING:
+        if element.kind == "text" and is_named and len(element.text.split()) <= LONGEST_HEADING:
             block.element = replace(element, kind="section_header", level=1)
+
+
+def unlabel_false_headings(blocks: Sequence[Block]) -> None:
+    """Take back what the layout could only guess from one page.
+
+    A light type that sets running text elsewhere makes no heading, nor does a line that each page
+    repeats.
+    """
+    texts = (block.element for block in blocks if block.element.kind in ("text", "list_item"))
+    running = {(e.font, e.type_size) for e in texts if len(e.text.split()) > LONGEST_HEADING}
+    seen = set()
+    for block in (block for block in blocks if block.is_heading and block.box):
+        element = block.element
+        place = element.text, round(element.box.top if element.box else 0, 2)
+        is_a_guess = block.page.read_by in ("words", "crops") and not element.bookmark_level
+        is_set_off = (
+            element.tag_level
+            or element.text.isupper()
+            or element.styles
+            or element.text[0].isdigit()
+        )
+        is_running = (
+            element.font and (element.font, element.type_size) in running and not is_set_off
+        )
+        if is_a_guess and (is_running or (place, (block.page.page or 0) - 1) in seen):
+            block.element = replace(element, kind="text", level=0)
+        seen.add((place, block.page.page))
 
 
 def label_like_headings(blocks: Sequence[Block], body: Element) -> None:
@@ -31,7 +57,7 @@ def label_like_headings(blocks: Sequence[Block], body: Element) -> None:
     for block in blocks:
         element = block.element
         is_large = bool(element.font) and size_order(element, body) > 0
-        is_short = len(element.text.split()) <= _LONGEST_HEADING and element.text[-1:] not in ".,;"
+        is_short = len(element.text.split()) <= LONGEST_HEADING and element.text[-1:] not in ".,;"
         is_text = (
             element.kind == "text" and not block.floats and any(map(str.isalpha, element.text))
         )
@@ -43,7 +69,7 @@ def set_levels(blocks: Sequence[Block]) -> None:
     """Give each heading of one document its level. No level is more than one below the last."""
     headings = [block for block in blocks if block.is_heading and block.element.text.strip()]
     elements = [block.element for block in headings]
-    numbers = _believed(numbers_of([element.text for element in elements]), elements)
+    numbers = _heading_numbers(numbers_of([element.text for element in elements]), elements)
     types = _types(elements)
     ranks: list[float | None] = [None] * len(elements)
     witnesses: tuple[Sequence[Any], ...] = (
@@ -130,7 +156,9 @@ def _without_half_steps(types: list[_Type | None]) -> list[_Type | None]:
     return [equals.get(own, own) for own in types]
 
 
-def _believed(numbers: list[Number | None], elements: Sequence[Element]) -> list[Number | None]:
+def _heading_numbers(
+    numbers: list[Number | None], elements: Sequence[Element]
+) -> list[Number | None]:
     """Without the plain numbers in smaller type than others, which count steps or examples."""
     plain = [e for e, number in zip(elements, numbers) if number and len(number.parts) == 1]
     largest = max(plain, key=lambda element: element.type_size, default=None)

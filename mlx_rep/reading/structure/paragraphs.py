@@ -9,55 +9,49 @@ from itertools import pairwise
 import regex
 
 from mlx_rep.inputs.text_layer import UNSPACED
+from mlx_rep.reading.page.spelling import BROKEN, Spelling
 from mlx_rep.reading.spans import Styled, spliced, without
 from mlx_rep.reading.structure.blocks import PAGE_START, Block, Part, size_order
-from mlx_rep.reading.text import BROKEN, TITLE_SIZE, space_between, unbroken
-from mlx_rep.result.elements import Element, Span, table
+from mlx_rep.reading.text import TITLE_SIZE, space_between
+from mlx_rep.result.elements import Cell, Element, Span, table
 
 _LONG_ENOUGH_TO_RUN_ON = 15  # Words. A shorter text with no full stop may be a label.
 _A_LABEL = 3  # Words. So few with no full stop, and a capital first, continue no paragraph.
 _TOUCHING = 0.01  # Of the page: less than a line.
 _ENDS_A_SENTENCE = regex.compile(r"[\p{STerm}:…][\p{Pe}\p{Pf}\"'\p{No}]*\Z")
-_WORD = regex.compile(r"\w+(?:-\w+)*")
 
 
-class Spelling:
-    """The words that a document has whole, by which one that a line broke is spelled."""
-
-    def __init__(self, elements: Iterable[Element]) -> None:
-        self._words: set[str] = set()
-        for item in (item for element in elements for item in element.cells or [element]):
-            joints = [span.start for span in item.styles if span.kind == "broken"]
-            found = _WORD.finditer(item.text)
-            whole = (
-                word for word in found if not any(word.start() < at < word.end() for at in joints)
+def spelling_of(elements: Iterable[Element]) -> Spelling:
+    """By the words that a document has whole."""
+    texts = []
+    for item in (item for element in elements for item in element.cells or [element]):
+        text = item.text
+        for at in reversed(_joints(item)):
+            text = regex.sub(r"(?r)\S*\Z", "", text[:at], count=1) + regex.sub(
+                r"\A\S*", "", text[at:]
             )
-            self._words.update(word[0].casefold() for word in whole)
+        texts.append(text)
+    return Spelling(texts)
 
-    def known(self, head: str, tail: str) -> str:
-        """Those of the two ways to join these halves that the document has."""
-        first = regex.search(r"(?r)[\w-]*\Z", head)[0]
-        second = regex.match(r"[\w-]*", tail)[0]
-        ways = (f"{first}{hyphen}{second}".casefold() for hyphen in ("", "-"))
-        return " ".join(way for way in ways if way in self._words)
 
-    def settled(self, element: Element) -> Element:
-        """With each broken word as the document has it elsewhere, if it has it just one way."""
-        if any(span.kind == "broken" for cell in element.cells for span in cell.styles):
-            return table(map(self._settled, element.cells), **vars(element))
-        return self._settled(element)
+def respelled(element: Element, spelling: Spelling) -> Element:
+    """With each broken word as the document has it elsewhere, if it has it just one way."""
+    if any(map(_joints, element.cells)):
+        return table((_respelled(cell, spelling) for cell in element.cells), **vars(element))
+    return _respelled(element, spelling)
 
-    def _settled(self, item: Styled) -> Styled:
-        joints = [span.start for span in item.styles if span.kind == "broken"]
-        for at in sorted(joints, reverse=True):
-            end = at + item.text.startswith("-", at)
-            known = self.known(item.text[:at], item.text[end:])
-            if known and " " not in known:
-                hyphen = known[len(regex.search(r"(?r)[\w-]*\Z", item.text[:at])[0]) :].startswith(
-                    "-"
-                )
-                item = spliced(item, at, end, "-" * hyphen)
-        return without(item, "broken") if joints else item
+
+def _respelled(item: Styled, spelling: Spelling) -> Styled:
+    joints = _joints(item)
+    for at in reversed(joints):
+        end = at + item.text.startswith("-", at)
+        joint = spelling.known_joint(item.text[:at], item.text[end:])
+        item = item if joint is None else spliced(item, at, end, joint)
+    return without(item, "broken") if joints else item
+
+
+def _joints(item: Element | Cell) -> list[int]:
+    return sorted(span.start for span in item.styles if span.kind == "broken")
 
 
 def with_paragraphs_joined(blocks: list[Block], spelling: Spelling) -> list[Block]:
@@ -82,6 +76,28 @@ def with_paragraphs_joined(blocks: list[Block], spelling: Spelling) -> list[Bloc
             larger = (b for b in open_blocks if size_order(b.element, block.element) > 0)
             open_blocks = [block] if is_in_the_way else [*larger, block]
     return [block for block in blocks if block not in passed]
+
+
+def with_code_joined(blocks: list[Block]) -> list[Block]:
+    """Return the blocks with each listing whole that a page's end has cut."""
+    joined = []
+    last: Block | None = None
+    for block in blocks:
+        code = block.element
+        is_next = last and block.page.page == (last.parts[-1].page.page or -1) + 1
+        if (
+            last
+            and is_next
+            and code.kind == last.element.kind == "code"
+            and code.font == last.element.font
+        ):
+            text = last.element.text + "\n"
+            last.element = replace(last.element, text=text + code.text)
+            last.parts.append(block.parts[0]._replace(start=len(text)))
+            continue
+        joined.append(block)
+        last = last if block.is_furniture or code is PAGE_START else block
+    return joined
 
 
 def with_captions_whole(blocks: list[Block], spelling: Spelling) -> list[Block]:
@@ -118,10 +134,8 @@ def _append(block: Block, following: Block, spelling: Spelling) -> None:
     second = following.element
     text = first.text + space_between(first.text, second.text)
     if BROKEN.search(first.text[-9:]):
-        head = first.text.rsplit(maxsplit=1)[-1]
-        tail = second.text.split(maxsplit=1)[0]
-        word = unbroken(head, tail, spelling.known(head[:-1], tail))
-        text = first.text.removesuffix(head) + word.removesuffix(tail)
+        head = first.text[:-1].rsplit(maxsplit=1)[-1]
+        text = first.text[:-1] + spelling.joint(head, second.text.split(maxsplit=1)[0])
     at = len(text)
     styles = [span._replace(end=min(span.end, at)) for span in first.styles]
     for kind, start, end in second.styles:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise, takewhile
 
 from mlx_rep.reading.spans import is_throughout
 from mlx_rep.reading.structure.blocks import PAGE_START, Block, Part
 from mlx_rep.reading.text import comparable
-from mlx_rep.result.elements import Cell, rows_of, table, table_size
+from mlx_rep.result.elements import Box, Cell, rows_of, table, table_size
 
 _CONTINUED = re.compile(r"(?i)\b(?:continued|cont(?:'?d|\.)|fortsetzung|suite)|[续続]")
 _FULL_PAGE = 0.7  # A table that ends higher had room for more rows.
@@ -18,6 +20,7 @@ _SAME_WIDTH = 0.08  # Of the page.
 
 def with_tables_joined(blocks: list[Block]) -> list[Block]:
     """Return the blocks with each table whole, and its repeated header once."""
+    blocks = _with_last_rows(blocks)
     captions = {block.owner: block for block in blocks if block.owner}
     parts: dict[Block, list[Block]] = {}
     first = None  # The table that nothing but notes and furniture has followed.
@@ -40,7 +43,43 @@ def with_tables_joined(blocks: list[Block]) -> list[Block]:
     for first, own in parts.items():
         if len(own) > 1:
             _join(first, own[1:])
-    return [block for block in blocks if block not in gone and block.owner not in gone]
+    for caption in (block for block in blocks if block.owner in gone):
+        caption.owner = None
+        caption.element = replace(caption.element, left_out="it says that its table goes on")
+    return [block for block in blocks if block not in gone]
+
+
+def _with_last_rows(blocks: list[Block]) -> list[Block]:
+    """A table's last row or two are too few to be found on their own page, and come as texts."""
+    flow = [b for b in blocks if not (b.is_furniture or b.element is PAGE_START)]
+    gone = set()
+    for index, above in enumerate(flow):
+        box = above.box
+        if not above.element.cells or not box or box.bottom < _FULL_PAGE:
+            continue
+        columns = table_size(above.element.cells)[1]
+        following = flow[index + 1 : index + 1 + 2 * columns]
+        texts = [b for b in following if b.element.kind == "text" and b.page is not above.page]
+        rows = (texts[at : at + columns] for at in (0, columns) if texts == following[: len(texts)])
+        own = [b for row in takewhile(partial(_is_a_row, columns, box), rows) for b in row]
+        if own and own[0].page.page == (above.page.page or -1) + 1:
+            cells = [
+                Cell(b.element.text, *divmod(at, columns), styles=b.element.styles)
+                for at, b in enumerate(own)
+            ]
+            place = Box.around(filter(None, (b.element.box for b in own)))
+            rest = table(cells, box=place._replace(left=box.left, right=box.right))
+            own[0].element = rest
+            own[0].parts = [Part(own[0].page, rest)]
+            gone.update(own[1:])
+    return [block for block in blocks if block not in gone]
+
+
+def _is_a_row(columns: int, table_box: Box, texts: list[Block]) -> bool:
+    """Whether there is a text for each column, and they stand side by side within the table's sides."""
+    boxes = [block.box for block in texts if block.box]
+    are_level = all(a.shares_a_row(b) and a.right < b.left for a, b in pairwise(boxes))
+    return len(boxes) == columns > 1 and are_level and all(map(table_box.shares_a_column, boxes))
 
 
 def _may_stand_between(block: Block) -> bool:

@@ -1,1 +1,0 @@
-"""How much of a page with a text layer the model has to see, if any."""

@@ -1,0 +1,1 @@
+"""From regions to elements: by their own words, or by a model."""
