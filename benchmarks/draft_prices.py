@@ -15,7 +15,7 @@ from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.models.encoding import common_length
 from mlx_rep.models.model import Model
 from mlx_rep.models.preparing import ModelInput
-from mlx_rep.runs.ledger import Ledger
+from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.settings import DEFAULT_READER
 
 LONGEST_DRAFT = 31
@@ -45,7 +45,7 @@ def main(paths: list[str]) -> None:
     vlm = mlx_rep.load(DEFAULT_READER)
     classes = Model(vlm.model, vlm.processor).token_classes
     prompt = ModelInput([0], {}, frozenset(), [False])
-    lines = [line for path in paths for line in Ledger.read(Path(path)) if line["text"]]
+    lines = [line for path in paths for line in PageIndex.read(Path(path)) if line["text"]]
     layers = [one_page(n["source"], n["page"], Resolution(None), True).text_layer for n in lines]
     header(f"{len(lines)} answers", ["Price", "Text layer", "Worst", "Mean", "Best"])
     for name, prices in DEVICES.items():

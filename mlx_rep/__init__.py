@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from mlx_rep.reading.document import Document
     from mlx_rep.result import Chunk, Comparison, Doubt, Result
     from mlx_rep.result.elements import Cell, Element, Link
+    from mlx_rep.runs.read import read
     from mlx_rep.sampling.sampler import Sampler
     from mlx_rep.sampling.steps import XTC, MinP, Temperature, TopK, TopNSigma, TopP, Typical
     from mlx_rep.settings import Settings
@@ -44,6 +45,7 @@ _HOMES = {
     "result": ["Chunk", "Comparison", "Doubt", "Result"],
     "reading.document": ["Document"],
     "result.elements": ["Cell", "Element", "Link"],
+    "runs.read": ["read"],
     "sampling.sampler": ["Sampler"],
     "sampling.steps": ["XTC", "MinP", "Temperature", "TopK", "TopNSigma", "TopP", "Typical"],
     "settings": ["Settings"],
@@ -88,6 +90,7 @@ __all__ = [
     "hooks",
     "load",
     "load_image",
+    "read",
 ]  # fmt: skip
 
 

@@ -7,8 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any
 
-from PIL import Image
-
 from mlx_rep.chat import Chat
 from mlx_rep.engine.assembly import Processors, SampleFunction
 from mlx_rep.engine.conversation import Conversation
@@ -18,7 +16,6 @@ from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.prompts import Images, Prompt, as_sources, images_in, to_messages
-from mlx_rep.inputs.sources import as_path
 from mlx_rep.inputs.videos import load_video
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.loading import evaluate, load_pair
@@ -26,14 +23,13 @@ from mlx_rep.models.model import Model
 from mlx_rep.models.origin import Origin
 from mlx_rep.models.prefixes import PrefixCache
 from mlx_rep.models.runner import Runner
-from mlx_rep.reading.document import Document, Style
+from mlx_rep.reading.document import Document
 from mlx_rep.reading.fields import checked
-from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Chunk, Comparison, Result
-from mlx_rep.runs.documents import document_of
-from mlx_rep.runs.page_worker import ModelWorker, PageWorker, RunConfig
+from mlx_rep.runs.asking_worker import AskingWorker
+from mlx_rep.runs.config import RunConfig
+from mlx_rep.runs.read import read
 from mlx_rep.runs.run import Run
-from mlx_rep.runs.survey import files_in
 from mlx_rep.settings import (
     DEFAULT_CACHE_SIZE,
     DEFAULT_DPI,
@@ -144,65 +140,15 @@ class VLM:
             sampler,
             passwords=Passwords(password),
         )
-        return self._run(config, images, output, redo)
+        # A fault in the config raises here, before a file is made.
+        worker = AskingWorker(config, self._as_model())
+        if output is None and redo is None:
+            return worker.results(images)
+        return Run(config, Origin.of(self.model), as_sources(images), output, redo).results(worker)
 
-    def read(
-        self,
-        source: Images,
-        settings: Settings | None = None,
-        *,
-        prompt: Prompt | None = None,
-        pages: str | Iterable[int] | None = None,
-        dpi: int | None = None,
-        effort: str = "auto",
-        check_page: bool = True,
-        text_layer: str | None = None,
-        dialect: str | None = None,
-        second_model: VLM | str | os.PathLike[str] | None = None,
-        keep_headers: bool = False,
-        page_marks: bool = False,
-        figures: bool = False,
-        output: str | os.PathLike[str] | None = None,
-        redo: str | Iterable[str] | None = None,
-        password: str | None = None,
-        **fields: Any,
-    ) -> Document:
-        """A PDF, a picture or a folder as Markdown, with the reading checked against each page.
-
-        `effort` is "auto", which asks the model only where a PDF's words can't settle a page,
-        "fast", which never does, or "full", which has it read every page.
-
-        By default it has the `ocr` preset, and the prompt, picture size and token limit of the
-        model's `dialect`. `text_layer` is "use" (the default), "check" or "off". A `second_model`
-        reads again what is doubted. `keep_headers`, `page_marks` and `figures` say how the
-        document is written. `output` and `redo` are as in `generate_each`.
-        """
-        options = Options(check_page, text_layer, dialect, effort)
-        style = Style(keep_headers, page_marks, figures)
-        second = second_model
-        if second is not None and not isinstance(second, VLM):
-            second = load(second)
-        config = RunConfig(
-            prompt,
-            reading_settings(resolve(settings, fields)),
-            PageRanges(pages),
-            None if dpi is None else Integer(1).check("dpi", dpi),
-            options,
-            second_model=Origin.of(second.model) if second else None,
-            passwords=Passwords(password),
-        )
-        run = partial(self._run, config, output=output, redo=redo, second=second)
-        sources = list(as_sources(source))
-        runs = [config.identity(Origin.of(self.model))]
-        if output is not None or all(map(as_path, sources)):
-            files_in(sources)  # A wrong path is the caller's error, not a page's.
-            return document_of(list(run(sources)), runs, None, style, config.passwords)
-        if all(isinstance(one, Image.Image) for one in sources):  # A page each, so they can batch.
-            read = list(zip(run(sources), sources))
-        else:
-            read = [(page, one) for one in sources for page in run(one)]
-        held = {id(page): one for page, one in read if not as_path(one)}
-        return document_of([page for page, _ in read], runs, held, style, config.passwords)
+    def read(self, source: Images, settings: Settings | None = None, **options: Any) -> Document:
+        """A PDF, a picture or a folder as Markdown: `mlx_rep.read` with this model."""
+        return read(source, settings, model=self, **options)
 
     def chat(
         self,
@@ -247,25 +193,6 @@ class VLM:
         predicted: str | None = None,
     ) -> Request:
         return Request(self._as_model(), settings, processors, sampler, predicted).alone()
-
-    def _run(
-        self,
-        config: RunConfig,
-        images: Images,
-        output: str | os.PathLike[str] | None,
-        redo: str | Iterable[str] | None,
-        second: VLM | None = None,
-    ) -> Iterator[Result]:
-        other = Model(second.model, second.processor) if second else None
-        # A fault in the config raises here, before a file is made.
-        worker = (
-            ModelWorker(config, self._as_model(), other)
-            if config.needs_a_model
-            else PageWorker(config)
-        )
-        if output is None and redo is None:
-            return worker.results(images)
-        return Run(config, Origin.of(self.model), as_sources(images), output, redo).results(worker)
 
 
 def _chunks(request: Request, prompt: Prompt, images: Images, videos: Images) -> Iterator[Chunk]:

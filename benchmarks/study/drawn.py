@@ -23,8 +23,8 @@ _TABLES = {
         ["Invoice", "Customer", "Status"],
         [[f"INV-{2041 + n}", "Northgate Supplies", "Paid"] for n in range(34)],
     ),
-    "ledger": (
-        "Standing order ledger",
+    "index": (
+        "Standing order index",
         ["Entry", "Description", "Paid", "Balance"],
         [[str(n), "Monthly instalment", "50.00", f"{1500 - 50 * n}.00"] for n in range(1, 31)],
     ),

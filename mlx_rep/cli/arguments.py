@@ -47,7 +47,7 @@ _FOR_A_QUESTION = {
 _FOR_A_READER = {
     "help", "help_all", "paths", "to", "format", "figures", "keep_headers", "page_marks",
     "overwrite", "report", "text_layer", "pages", "output", "redo", "password", "model",
-    "second_model",
+    "second_model", "effort",
 }  # fmt: skip
 _LONGEST_QUEUE = 256
 # A client that sends no limit, as Docling doesn't, expects the whole of a dense page.
@@ -153,6 +153,8 @@ def read_parser(shows_all: bool = True) -> Parser:
     add("--to", metavar="FOLDER", help="Write a file for each input. (default: stdout)")
     add("--format", action="append", choices=FORMATS.options, help="May be repeated. (default: md)")
     add("--figures", action="store_true", help="Save each picture beside the file, and link it.")
+    signed = "Let --format pdf add text to a signed file."
+    add("--invalidate-digital-signatures", action="store_true", help=signed)
     add("--keep-headers", action="store_true", help="Keep running headers and page numbers.")
     add("--page-marks", action="store_true", help="Mark where each page begins.")
     add("--overwrite", action="store_true", help="Replace files that would otherwise be kept.")
@@ -167,6 +169,7 @@ def read_parser(shows_all: bool = True) -> Parser:
     check = "Hold the reading against the page. (default: True)"
     add("--check-page", action=argparse.BooleanOptionalAction, default=True, help=check)
     add("--verbose", action="store_true", help="Print speed and peak memory on stderr.")
+    add("--workers", type=int, metavar="N", help="Processes that share the pages. (default: cores)")
     _add_run(group, "the model's own size")
     add = _add_model(parser, DEFAULT_READER, preset="ocr").add_argument
     add("--second-model", metavar="NAME", help="Reads again, from crops, what is doubted.")
@@ -300,6 +303,7 @@ def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Setti
             raise ValueError(f"{flag(name)} needs {flag(needed)}")
     if "fps" in used and not used & {"video", "each"}:
         raise ValueError("--fps needs --video or --each")
+    kinds.Integer(0).check("--cache-size", args.cache_size)
     if args.dpi is not None:
         kinds.Integer(1).check("--dpi", args.dpi)
     for name, others in _EXCLUDES.items():
@@ -338,6 +342,8 @@ def _check_formats(args: argparse.Namespace) -> None:
         raise ValueError("several formats need --to")
     if "pdf" in formats and not args.to:
         raise ValueError("--format pdf needs --to")
+    if args.invalidate_digital_signatures and "pdf" not in formats:
+        raise ValueError("--invalidate-digital-signatures needs --format pdf")
     if args.figures and formats <= {"txt", "pdf"}:
         raise ValueError(f"--figures can't matter with --format {min(formats)}")
     if (args.page_marks or args.keep_headers) and formats == {"pdf"}:

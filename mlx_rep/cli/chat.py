@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -14,15 +14,15 @@ from mlx_rep.cli.terminal import Output, explain, say
 from mlx_rep.engine.conversation import Conversation
 from mlx_rep.engine.request import Request
 from mlx_rep.inputs.images import load_image
-from mlx_rep.models.model import Model
+from mlx_rep.models.lazy import LazyModel
 from mlx_rep.settings import Settings
 
 _COMMANDS = "/image PATH adds an image to your next message, /clear starts over, /exit ends"
 
 
-def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
+def run(args: Namespace, settings: Settings, model: LazyModel, output: Output) -> int:
     images = read_images(args.image)
-    chat = Conversation(Request(load(), settings).alone())
+    chat = Conversation(Request(model.get(), settings).alone())
     say(_COMMANDS)
     for line in chain([args.prompt] if args.prompt else [], _typed_lines()):
         command, _, rest = line.partition(" ")

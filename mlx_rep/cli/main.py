@@ -63,24 +63,17 @@ def _choose(argv: list[str]) -> Callable[[Output], int]:
         return partial(_with_a_model, name, *parse(rest, name))
     args, settings = parse(argv)
     return partial(
-        _with_a_model, "many" if args.each else "chat" if args.chat else "single", args, settings
+        _with_a_model, "each" if args.each else "chat" if args.chat else "single", args, settings
     )
 
 
 def _with_a_model(module: str, args: Namespace, settings: Settings, output: Output) -> int:
-    from mlx_rep.models.loading import load_pair
-    from mlx_rep.models.model import Model
+    from mlx_rep.models.lazy import LazyModel, load_model
     from mlx_rep.models.origin import Origin
-    from mlx_rep.models.prefixes import PrefixCache
 
-    args.origin = Origin(args.model, args.revision, args.adapter_path, args.dtype)
-    command = import_module(f"mlx_rep.cli.{module}")
-    prefixes = PrefixCache(args.cache_size)
-
-    def load() -> Model:
-        return Model(*load_pair(args.origin, args.trust_remote_code), prefixes)
-
-    return command.run(args, settings, load, output)
+    origin = Origin(args.model, args.revision, args.adapter_path, args.dtype)
+    model = LazyModel(origin, partial(load_model, origin, args.trust_remote_code, args.cache_size))
+    return import_module(f"mlx_rep.cli.{module}").run(args, settings, model, output)
 
 
 def _warn(said: set[str], message: Warning | str, *_: object, **__: object) -> None:

@@ -4,31 +4,32 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from mlx_rep.cli.many import Progress
+from mlx_rep.cli.progress import Progress
 from mlx_rep.cli.reports import write_report
 from mlx_rep.cli.terminal import Output, passwords, say
 from mlx_rep.inputs.documents import PageRanges
-from mlx_rep.models.loading import load_pair
-from mlx_rep.models.model import Model
+from mlx_rep.models.lazy import LazyModel, load_model
 from mlx_rep.models.origin import Origin
 from mlx_rep.reading.document import Document, Style, files_of, refuse_an_input
 from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Result
+from mlx_rep.runs.config import RunConfig
 from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.identity import Identity
 from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names
-from mlx_rep.runs.page_worker import RunConfig
+from mlx_rep.runs.reading_worker import ReadingWorker
 from mlx_rep.runs.run import Outcome, Run
 from mlx_rep.runs.same_file import folded
 from mlx_rep.settings import Settings
 
 
-def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
+def run(args: Namespace, settings: Settings, model: LazyModel, output: Output) -> int:
     second = Origin(args.second_model, dtype=args.dtype) if args.second_model else None
     options = Options(args.check_page, args.text_layer, args.dialect, args.effort)
     config = RunConfig(
@@ -39,8 +40,11 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
         options,
         second_model=second,
         passwords=passwords(args.password),
+        workers=args.workers,
     )
-    style = Style(args.keep_headers, args.page_marks, args.figures)
+    style = Style(
+        args.keep_headers, args.page_marks, args.figures, args.invalidate_digital_signatures
+    )
     formats = list(dict.fromkeys(args.format or ["md"]))
     reported: list[Result] = []
     runs: dict[str, Identity] = {}
@@ -54,13 +58,14 @@ def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: 
                 runs[repr(record["run"])] = record["run"]
             yield result
 
-    with closing(job := Progress(args, config, args.paths)):
+    with closing(job := Progress(args, config, model.origin, args.paths)):
         count = len(job.run.sources)
         if count > 1 and not (args.to or args.output or args.report):
             raise ValueError(f"there are {count} files to read: name a folder with --to")
         folder = _Folder(args, job.run, formats, style) if args.to else None
-        first = load() if config.needs_a_model else None
-        job.prepare(first, Model(*load_pair(second, args.trust_remote_code)) if second else None)
+        load = partial(load_model, trust_remote_code=args.trust_remote_code, cache_size=0)
+        other = LazyModel(second, partial(load, second)) if second else None
+        job.prepare(ReadingWorker(config, model, other))
         pages = noted(job.outcomes())
         if folder:
             job.note_faults(folder.write_all(pages))
@@ -144,11 +149,16 @@ class _Folder:
             return False
         document = document_of(list(reading.pages), [], passwords=self._run.config.passwords)
         files: dict[Path, bytes] = {}
-        try:
-            for path in paths:
+        is_whole = True
+        for path in paths:
+            try:
                 files |= files_of(document, path, self._style)
+            except ValueError as error:  # Its other formats are still written.
+                say(error)
+                is_whole = False
+        try:
             self._files.write(files, reading)
         except (FileExistsError, ValueError) as error:
             say(error)
             return False
-        return True
+        return is_whole

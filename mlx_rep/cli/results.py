@@ -19,7 +19,7 @@ from mlx_rep.runs.choosing import named
 from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.export.sidecars import write_sidecars
 from mlx_rep.runs.export.tables import as_csv, as_json
-from mlx_rep.runs.ledger import Ledger
+from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.runs.own_files import OwnFiles, Reading
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.results_file import ResultsFile
@@ -30,7 +30,7 @@ def review(args: Namespace, output: Output) -> int:
     count = 0
     doubtful = []
     runs = {}
-    for record in Ledger.read(Path(args.results)):
+    for record in PageIndex.read(Path(args.results)):
         count += 1
         if records.is_doubtful(record):
             doubtful.append(records.as_result(record))
@@ -57,8 +57,8 @@ def review(args: Namespace, output: Output) -> int:
 def accept(args: Namespace, output: Output) -> int:
     skipped = Skipped(args.results)
     with closing(_opened(args.results)) as file:
-        sources = named([*file.ledger.sources(), *skipped.reasons], args.names)
-        chosen = [r for r in _chosen(file.ledger, sources, args.pages) if records.is_doubtful(r)]
+        sources = named([*file.index.sources(), *skipped.reasons], args.names)
+        chosen = [r for r in _chosen(file.index, sources, args.pages) if records.is_doubtful(r)]
         for record in chosen:
             file.append(reviewing.accepted(record))
         file.tidy()
@@ -70,7 +70,7 @@ def accept(args: Namespace, output: Output) -> int:
 
 def correct(args: Namespace, output: Output) -> int:
     with closing(_opened(args.results)) as file:
-        chosen = _chosen(file.ledger, named(file.ledger.sources(), [args.name]), args.pages)
+        chosen = _chosen(file.index, named(file.index.sources(), [args.name]), args.pages)
         if len(chosen) != 1:
             raise ValueError(f"{args.name} names {len(chosen)} pages: choose one, with --pages")
         if args.set:
@@ -85,13 +85,13 @@ def correct(args: Namespace, output: Output) -> int:
 
 def export(args: Namespace, output: Output) -> int:
     path = Path(args.results)
-    ledger = Ledger.read(path)
+    index = PageIndex.read(path)
     files = OwnFiles(path.with_name(f".{path.name}.exported"), args.overwrite)
     if args.to:
-        _write_table(ledger, path, Path(args.to), files)
+        _write_table(index, path, Path(args.to), files)
     tally = Counter[str]()
     if args.sidecar:
-        for fault in write_sidecars(ledger, "." + args.sidecar.lstrip("."), files, args.overwrite):
+        for fault in write_sidecars(index, "." + args.sidecar.lstrip("."), files, args.overwrite):
             tally["failed" if fault else "written"] += 1
             if fault:
                 say(fault)
@@ -99,21 +99,21 @@ def export(args: Namespace, output: Output) -> int:
     return 1 if tally["failed"] else 0
 
 
-def _write_table(ledger: Ledger, results: Path, table: Path, files: OwnFiles) -> None:
+def _write_table(index: PageIndex, results: Path, table: Path, files: OwnFiles) -> None:
     if table.exists() and results.samefile(table):
         raise ValueError("--to names the results file itself")
     as_table = as_csv if table.suffix.lower() == ".csv" else as_json
-    data, count = as_table(ledger, Skipped(results).reasons)
+    data, count = as_table(index, Skipped(results).reasons)
     files.write({table: data}, Reading(str(results.resolve()), None))
     say(f"{count} rows in {table}")
 
 
 def _opened(name: str) -> ResultsFile:
-    Ledger.read(Path(name))  # It says why a file can't be used, and makes none.
+    PageIndex.read(Path(name))  # It says why a file can't be used, and makes none.
     return ResultsFile(name)
 
 
-def _chosen(ledger: Ledger, sources: Iterable[str], pages: str | None) -> list[Record]:
+def _chosen(index: PageIndex, sources: Iterable[str], pages: str | None) -> list[Record]:
     ranges = PageRanges(pages)
-    lines = (ledger.get(source, page) for source in sources for page in ledger.pages(source))
+    lines = (index.get(source, page) for source in sources for page in index.pages(source))
     return [line for line in lines if line and (line["page"] or 1) in ranges]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 
 from PIL import Image
 
@@ -15,7 +14,7 @@ from mlx_rep.engine.request import Request
 from mlx_rep.inputs.images import load_image
 from mlx_rep.inputs.prompts import to_messages
 from mlx_rep.inputs.videos import load_video
-from mlx_rep.models.model import Model
+from mlx_rep.models.lazy import LazyModel
 from mlx_rep.models.templating import render
 from mlx_rep.reading.fields import checked
 from mlx_rep.settings import Settings
@@ -33,17 +32,17 @@ def read_images(names: list[str] | None) -> list[Image.Image]:
     return [read(name) for name in names or ()]
 
 
-def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
+def run(args: Namespace, settings: Settings, model: LazyModel, output: Output) -> int:
     images = read_images(args.image)
     videos = [load_video(name) for name in args.video or ()]
     # What can fail comes before the model loads.
     messages = to_messages(args.prompt, images, settings, videos)
-    model = load()
+    loaded = model.get()
     if args.show_prompt:
-        output.write(render(model.network, model.processor, messages, settings) + "\n")
+        output.write(render(loaded.network, loaded.processor, messages, settings) + "\n")
         return 0
 
-    answer = GuardedAnswer(Request(model, settings, predicted=args.predicted).alone(), messages)
+    answer = GuardedAnswer(Request(loaded, settings, predicted=args.predicted).alone(), messages)
     chunks = checked(answer.chunks(output.waiting), images, settings)
     for result in (c.result for c in chunks if c.result) if args.json else output.show(chunks):
         if args.json:

@@ -158,14 +158,3 @@ def run_each(
             for number, result in scheduler.step():
                 yield number, begun.pop(number), result
             on_step(scheduler.tokens_held)
-
-
-def in_order(numbered: Iterable[tuple[int, Value]]) -> Iterator[Value]:
-    """Yield values that are numbered from 0, each as soon as those before it have come."""
-    early: dict[int, Value] = {}
-    wanted = 0
-    for number, value in numbered:
-        early[number] = value
-        while wanted in early:
-            yield early.pop(wanted)
-            wanted += 1

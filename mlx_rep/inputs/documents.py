@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -105,8 +106,8 @@ class PageRanges:
 class InputPage:
     """`number` is None for a plain picture. A page that can't be read has an `error` instead.
 
-    `text_layer` and `nearby` may hold hidden text, which must reach no output. `size` is in points for a PDF,
-    and in pixels for a picture.
+    `text_layer` and `nearby` may hold hidden text, which must reach no output. `size` is in points
+    for a PDF, and in pixels for a picture.
     """
 
     source: str
@@ -190,36 +191,64 @@ class PagedFile:
             return InputPage(self._name, number, error=str(error))
 
 
-def pages_of(
-    source: Source,
-    ranges: PageRanges,
-    resolution: Resolution,
-    with_text: bool = False,
-    passwords: Passwords | None = None,
-) -> Generator[InputPage, None, None]:
-    try:
-        with closing(PagedFile(source, passwords)) as file:
-            for number in file.numbers(ranges):
-                yield file.page(number, resolution, with_text)
-    except (OSError, ValueError) as error:
-        yield InputPage(describe(source), None, error=str(error))
+class PageAddress(NamedTuple):
+    """A page that is yet to be opened, or the `error` that its file gave."""
+
+    source: Source
+    number: int | None
+    error: str | None = None
+
+    def __str__(self) -> str:
+        name = describe(self.source)
+        return f"page {self.number} of {name}" if self.number else name
 
 
-def numbered_pages(
-    source: Source,
-    numbers: Sequence[int | None],
-    resolution: Resolution,
-    with_text: bool = False,
-    passwords: Passwords | None = None,
-) -> Generator[InputPage, None, None]:
-    """A page for each of these rising numbers. Any that the file lacks has an error."""
-    ranges = PageRanges([number or 1 for number in numbers])
-    with closing(pages_of(source, ranges, resolution, with_text, passwords)) as pages:
-        page = InputPage(describe(source), None)
-        for number in numbers:
-            cause = page.error or f"cannot read {page.source}: it has no page {number}"
-            page = next(pages, None) or InputPage(page.source, None, error=cause)
-            yield replace(page, number=number)
+class PageOpener:
+    """Keeps the last file open, since its pages are wanted one after another."""
+
+    def __init__(self, passwords: Passwords | None = None) -> None:
+        self._passwords = passwords
+        self._last: tuple[Source, PagedFile] | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Passwords | None]]:
+        """Another process gets the passwords, and opens files for itself."""
+        return PageOpener, (self._passwords,)
+
+    def close(self) -> None:
+        if self._last:
+            self._last[1].close()
+        self._last = None
+
+    __del__ = close
+
+    def addresses(self, source: Source, ranges: PageRanges) -> list[PageAddress]:
+        """Those of a file's pages that are in the ranges."""
+        self.close()  # A path that is given again may hold another picture by now.
+        try:
+            return [PageAddress(source, number) for number in self._open(source).numbers(ranges)]
+        except (OSError, ValueError) as error:
+            return [PageAddress(source, None, str(error))]
+
+    def page(
+        self, address: PageAddress, resolution: Resolution, with_text: bool = False
+    ) -> InputPage:
+        source, number, error = address
+        if not error:
+            try:
+                file = self._open(source)
+                file.numbers(PageRanges([number or 1]))  # It raises for a page that isn't there.
+                return file.page(number, resolution, with_text)
+            except (OSError, ValueError) as failure:
+                error = str(failure)
+        return InputPage(describe(source), number, error=error)
+
+    def _open(self, source: Source) -> PagedFile:
+        is_a_name = isinstance(source, (str, os.PathLike))
+        if self._last and (self._last[0] == source if is_a_name else self._last[0] is source):
+            return self._last[1]
+        self.close()
+        self._last = source, PagedFile(source, self._passwords)
+        return self._last[1]
 
 
 def one_page(
@@ -229,5 +258,17 @@ def one_page(
     with_text: bool = False,
     passwords: Passwords | None = None,
 ) -> InputPage:
-    with closing(numbered_pages(source, [number], resolution, with_text, passwords)) as pages:
-        return next(pages)
+    with closing(PageOpener(passwords)) as opener:
+        return opener.page(PageAddress(source, number), resolution, with_text)
+
+
+def pages_of(
+    source: Source,
+    ranges: PageRanges,
+    resolution: Resolution,
+    with_text: bool = False,
+    passwords: Passwords | None = None,
+) -> Iterator[InputPage]:
+    with closing(PageOpener(passwords)) as opener:
+        for address in opener.addresses(source, ranges):
+            yield opener.page(address, resolution, with_text)

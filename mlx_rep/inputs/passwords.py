@@ -20,6 +20,10 @@ class Passwords:
     def __repr__(self) -> str:
         return "Passwords()"
 
+    def __getstate__(self) -> dict[str, object]:
+        """Another process can't ask."""
+        return vars(self) | {"_ask": None}
+
     def candidates(self, name: str) -> Iterator[str | None]:
         """No password, then the known ones, and then what is typed. An empty line gives up."""
         yield None

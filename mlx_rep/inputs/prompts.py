@@ -43,7 +43,8 @@ def videos_in(messages: Iterable[Message]) -> list[Video]:
 def as_sources(images: Images) -> Iterable[Source]:
     if images is None:
         return ()
-    return [images] if isinstance(images, (str, bytes, os.PathLike, Image.Image)) else images
+    is_one = isinstance(images, (str, bytes, bytearray, memoryview, os.PathLike, Image.Image))
+    return [images] if is_one or hasattr(images, "read") else images  # type: ignore[list-item, return-value]
 
 
 def to_messages(

@@ -8,12 +8,12 @@ import os
 import threading
 from concurrent.futures import Future, TimeoutError
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 from urllib.parse import unquote_to_bytes
 
 from PIL import Image
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | Image.Image
+Source: TypeAlias = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image
 
 MAX_DOWNLOAD_BYTES = 256 * 2**20
 MAX_DOWNLOAD_SECONDS = 120.0
@@ -34,6 +34,25 @@ def as_path(source: object) -> Path | None:
     return Path(os.path.expanduser(source))  # noqa: PTH111  (Path's raises on an unknown user)
 
 
+def is_on_disk(source: object) -> bool:
+    """Whether it is a file or a folder that another process would find, unlike a pipe."""
+    path = as_path(source)
+    if not path or str(path).startswith(("/dev/fd/", "/dev/std", "/proc/")):
+        return False
+    return os.path.isfile(path) or os.path.isdir(path)  # noqa: PTH113
+
+
+def detached(source: Any) -> Source:
+    """The source itself, or all the bytes of an open file, which its owner may close."""
+    if not hasattr(source, "read"):
+        return source
+    if isinstance(source, io.TextIOBase):
+        raise TypeError("an open file must be in binary mode: open it with 'rb'")
+    if source.seekable():
+        source.seek(0)
+    return source.read()
+
+
 def describe(source: object) -> str:
     """A short name for messages."""
     if _is_data_uri(source):
@@ -44,6 +63,7 @@ def describe(source: object) -> str:
 
 
 def open_source(source: object) -> IO[bytes]:
+    source = detached(source)
     if path := as_path(source):
         file = path.open("rb")
         if file.seekable():
@@ -54,7 +74,8 @@ def open_source(source: object) -> IO[bytes]:
         return io.BytesIO(source)
     if not isinstance(source, str):
         raise TypeError(
-            f"an image must be a path, a URL, bytes or a PIL image, not {type(source).__name__}"
+            f"an image must be a path, a URL, bytes, an open file or a PIL image, "
+            f"not {type(source).__name__}"
         )
     if is_url(source):
         return io.BytesIO(_download(source))

@@ -63,6 +63,7 @@ class Style:
     keep_headers: bool = False
     page_marks: bool = False
     figures: bool = False
+    invalidate_digital_signatures: bool = False
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -113,9 +114,18 @@ class Document(Drawable):
         keep_headers: bool | None = None,
         page_marks: bool | None = None,
         figures: bool | None = None,
+        invalidate_digital_signatures: bool = False,
     ) -> None:
-        """Write a .md, .json, .txt or searchable .pdf file, and with `figures` each picture."""
-        style = self._style.but(keep_headers=keep_headers, page_marks=page_marks, figures=figures)
+        """Write a .md, .json, .txt or searchable .pdf file, or the tables as .csv or .xlsx.
+
+        With `figures`, each picture is written beside it.
+        """
+        style = self._style.but(
+            keep_headers=keep_headers,
+            page_marks=page_marks,
+            figures=figures,
+            invalidate_digital_signatures=invalidate_digital_signatures,
+        )
         for name, data in files_of(self, Path(path).expanduser(), style).items():
             replace_file(name, data)
 
@@ -125,7 +135,7 @@ def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:
     suffix = FORMATS.check("the file's suffix", path.suffix.lower().removeprefix("."))
     pages = document.pages
     if suffix == "pdf":
-        return {path: _searchable(document, path)}
+        return {path: _searchable(document, path, style)}
     figures = _Figures(path, provenance(document)[1] if style.figures else lambda _: None)
     if suffix == "json":
         from mlx_rep.reading.export.docling import to_docling
@@ -139,12 +149,14 @@ def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:
     return figures.files | {path: text.encode(errors="backslashreplace")}
 
 
-def _searchable(document: Document, path: Path) -> bytes:
+def _searchable(document: Document, path: Path, style: Style) -> bytes:
     from mlx_rep.reading.export.searchable_pdf import to_pdf  # Its libraries are slow to import.
 
     originals = vars(document)["_originals"] or Originals()
     refuse_an_input(path, map(originals.source_of, document.pages))
-    return to_pdf(document.pages, originals.source_of, originals.passwords or Passwords())
+    passwords = originals.passwords or Passwords()
+    may_break = style.invalidate_digital_signatures
+    return to_pdf(document.pages, originals.source_of, passwords, may_break)
 
 
 def refuse_an_input(path: Path, sources: Iterable[Source]) -> None:

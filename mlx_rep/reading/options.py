@@ -45,20 +45,30 @@ class Options:
         """One of `TEXT_LAYER`, or "draft"."""
         return self.text_layer or ("use" if self.check_page else "draft")
 
+    @property
+    def uses_ocr(self) -> bool:
+        return self.effort == "fast" or (self.layer_mode == "use" and self.check_page)
+
     def under(self, settings: Settings, has_a_prompt: bool) -> Options:
-        """The options that are in force. Some settings rule out the PDF's words, or a page in parts."""
+        """The options in force. Some settings rule out the PDF's words, or a page in parts."""
+        if settings.json_schema:
+            raise ValueError(
+                "read gives Markdown, and can't honour json_schema: for a document's fields, "
+                "use extract, and for a model's own answers, --each or generate_each"
+            )
+        if self.effort == "fast":
+            return self
         options = self
         limits = [name for name in ("ban_strings", "ban_tokens", "stop") if getattr(settings, name)]
         if self.layer_mode == "use" and limits:
             cause = f"the PDF's own words would get past {' and '.join(limits)}"
-            if self.text_layer or self.effort == "fast":
+            if self.text_layer:
                 raise ValueError(f"text_layer 'use' can't be honoured: {cause}")
             warnings.warn(f"the text layer is only checked, since {cause}", stacklevel=2)
             options = replace(self, text_layer="check")
-        # A caller's own prompt, a schema and a trace are about the model's answer to a whole page.
-        wants_an_answer = has_a_prompt or settings.json_schema or settings.trace
-        is_in_parts = options.layer_mode == "use" and self.check_page and not wants_an_answer
-        return options if is_in_parts or self.effort == "fast" else replace(options, effort="full")
+        # A caller's own prompt and a trace are about the model's answer to a whole page.
+        is_in_parts = options.uses_ocr and not has_a_prompt and not settings.trace
+        return options if is_in_parts else replace(options, effort="full")
 
 
 def reading_settings(settings: Settings) -> Settings:

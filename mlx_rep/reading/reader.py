@@ -12,7 +12,10 @@ from PIL import Image
 
 from mlx_rep.engine.request import Request
 from mlx_rep.engine.tasks import Task
+from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.prompts import Prompt
+from mlx_rep.models.model import Model
+from mlx_rep.models.sizing import page_side
 from mlx_rep.reading.analysis import Analysis
 from mlx_rep.reading.finishing import finished
 from mlx_rep.reading.options import Options
@@ -34,37 +37,46 @@ from mlx_rep.reading.verify.comparison import Comparison, disputed
 from mlx_rep.reading.verify.doubts import doubts_of, weak_boxes
 from mlx_rep.reading.verify.verdict import overrules
 from mlx_rep.result import Result
+from mlx_rep.settings import Settings
+
+_LARGEST_PHOTO = 4096  # Pixels along, for a model whose dialect sizes pictures itself.
 
 
 class Reader:
     """Reads pages with one model, and perhaps a `second`, which sees only crops.
 
-    `dpi` is the resolution at which the model's makers draw a page, if they have one.
+    `resolution` is that at which the model's makers draw a page. It reads up to `rows` at a time.
     """
 
     def __init__(
         self,
-        request: Request,
+        model: Model,
+        settings: Settings,
         prompt: Prompt | None,
         options: Options,
-        second: Request | None = None,
+        second: Model | None = None,
         keeps_size: bool = False,
     ) -> None:
+        """Raises what a fault in the prompt or the settings would raise for every page."""
+        request = Request(model, settings)
+        self.network = model.network
+        self.rows = request.rows()
         dialect = dialects.dialect_for(traits_of(request), options.dialect)
-        if request.settings.skip_special_tokens and dialect.has_boxes:
+        if settings.skip_special_tokens and dialect.has_boxes:
             raise ValueError("skip_special_tokens would remove the markup that read needs")
         if dialect.crop_prompts and prompt is None:
             message = "this model is made for crops, and reads whole pages badly: try it as the "
             warnings.warn(message + "--second-model of one that finds the layout", stacklevel=2)
-        self.dpi = None if keeps_size else dialect.dpi
+        self.resolution = Resolution(None, page_side(model.processor))
+        if dialect.dpi and not keeps_size:
+            self.resolution = Resolution(dialect.dpi, _LARGEST_PHOTO)
         self._options = options
         first = ReadRequest(request, dialect, prompt, keeps_size, bool(options.dialect))
         self._decoder = Decoder(first, options.check_page, options.layer_mode, overrules)
-        self._second = second and ReadRequest(second, dialects.dialect_for(traits_of(second)))
-
-    def try_prompt(self) -> None:
-        """Raise now what a fault in the prompt or the settings would raise for every page."""
         self._decoder.prepare(Image.new("RGB", (512, 32)))
+        # Settings such as token ids belong to the first model.
+        other = second and Request(second, Settings("ocr", draft=settings.draft))
+        self._second = other and ReadRequest(other, dialects.dialect_for(traits_of(other)))
 
     def read(self, analysis: Analysis) -> Task[Result]:
         """Have the model read as much of a page as the effort asks, and verify what it says."""

@@ -14,6 +14,7 @@ from PIL import Image
 from mlx_rep.inputs.prompts import Prompt
 from mlx_rep.models.origin import Origin
 from mlx_rep.settings import FIELDS, SPEED, Settings, asks_for_a_penalty, group, were_set
+from mlx_rep.runs.migration import assumed_in_older_runs
 
 Identity: TypeAlias = dict[str, Any]
 
@@ -36,7 +37,7 @@ def identify(
 def difference(theirs: Identity, ours: Identity) -> str | None:
     """The first thing in which a run differs from an earlier one, if there is any."""
     theirs, ours = ({"task": "each"} | run["settings"] | run for run in (theirs, ours))
-    theirs = _as_before_it_existed(ours) | theirs
+    theirs = assumed_in_older_runs(ours, _values(Settings())) | theirs
     for name, value in ours.items():
         is_idle = name == "schema_in_prompt" and not ours["json_schema"]
         if name != "settings" and not is_idle and theirs.get(name, value) != value:
@@ -44,15 +45,6 @@ def difference(theirs: Identity, ours: Identity) -> str | None:
     return None
 
 
-def _as_before_it_existed(ours: Identity) -> Identity:
-    """Return, for each setting, the value to assume in a line that doesn't name it."""
-    defaults = _values(Settings())
-    if ours["on_loop"] == "stop" and not ours["loop_horizon"]:
-        defaults["loop_horizon"] = 0  # The caption preset sets both.
-    if ours.get("text_layer") == "off":
-        defaults["text_layer"] = "check"
-    del defaults["schema_in_prompt"]  # A run from before it may go on either way.
-    return defaults | {"dialect": None, "second_model": None}
 
 
 def _values(settings: Settings) -> Identity:

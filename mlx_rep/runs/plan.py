@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from mlx_rep.inputs.documents import PageRanges
 from mlx_rep.runs import records
 from mlx_rep.runs.identity import Identity
-from mlx_rep.runs.ledger import Ledger
+from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.survey import Survey
 
@@ -39,14 +39,14 @@ class Plan:
     """
 
     def __init__(
-        self, ledger: Ledger, identity: Identity, ranges: PageRanges, redo: Redo | None
+        self, index: PageIndex, identity: Identity, ranges: PageRanges, redo: Redo | None
     ) -> None:
         self.pages: list[Job] = []
         self.to_do: list[tuple[int, Job]] = []
         self.twins: dict[int, Job] = {}
         self.stale: set[str] = set()
         self.partial: set[str] = set()
-        self._ledger = ledger
+        self._index = index
         self._identity = identity
         self._ranges = ranges
         self._redo = redo
@@ -54,28 +54,28 @@ class Plan:
 
     def add(self, source: str, now: Survey) -> None:
         """Add a file's pages as it is `now`, each to be read or to be kept."""
-        ledger = self._ledger
-        earlier = [ledger.get(source, page) for page in ledger.pages(source)]
+        index = self._index
+        earlier = [index.get(source, page) for page in index.pages(source)]
         is_read = any(record and not record["error"] for record in earlier)
-        has_changed = ledger.has_other_version(source, now.sha256)
+        has_changed = index.has_other_version(source, now.sha256)
         if is_read and (now.sha256 is None or (has_changed and self._redo)):
             cause = now.error or f"{source} has changed, and a redo reads no new file"
             warnings.warn(f"{cause}; its earlier results are kept", stacklevel=2)
-            self.pages += [Job(source, page, None) for page in ledger.pages(source)]
+            self.pages += [Job(source, page, None) for page in index.pages(source)]
             self.stale.add(source)
             return
         if self._redo and not earlier:
             return
         if not now.error and not self._redo:
-            ledger.forget_other_versions(source, now.sha256)
+            index.forget_other_versions(source, now.sha256)
             if has_changed:
                 self._keep_corrections(filter(None, earlier), now)
             has_changed = False
         if now.page_count and not has_changed:
-            ledger.give_a_number(source, now.primary)
-        failure = ledger.get(source, None) if now.page_count else None
+            index.give_a_number(source, now.primary)
+        failure = index.get(source, None) if now.page_count else None
         for job in self._jobs(source, now):
-            record = ledger.get(source, job.page)
+            record = index.get(source, job.page)
             if self._is_wanted(record or failure, has_changed):
                 self._add_to_do(job)
             elif record:
@@ -109,7 +109,7 @@ class Plan:
     def _keep_corrections(self, earlier: Iterable[Record], now: Survey) -> None:
         """Carry what a person wrote over to the file's new content, and tell them."""
         for record in filter(records.was_corrected, earlier):
-            self._ledger.add(records.for_new_content(record, now.sha256, _file_of(now)))
+            self._index.add(records.for_new_content(record, now.sha256, _file_of(now)))
             warnings.warn(
                 f"{record['source']} has changed since you corrected it. Your text is kept: "
                 "accept it, or name the file in a redo to have it read again",

@@ -12,20 +12,18 @@ from mlx_rep.reading.export.markdown import with_markdown
 from mlx_rep.reading.recognise import dialects
 from mlx_rep.result import Doubt, Result
 from mlx_rep.result.elements import Element, element_from
-from mlx_rep.runs.identity import Identity
+from mlx_rep.runs.identity import Identity, difference
+from mlx_rep.runs.migration import migrated
 
 FORMAT = 1
 Record: TypeAlias = dict[str, Any]
 
 _START = '{"format": '
-_NOTHING = type(None)
-_FROM_RESULT = {
-    "source": (str,), "page": (int, _NOTHING), "text": (str,), "finish_reason": (str, _NOTHING),
-    "rewinds": (int,), "prompt_tokens": (int,), "generation_tokens": (int,),
-    "discarded_tokens": (int,), "error": (str, _NOTHING),
-}  # fmt: skip
+_FROM_RESULT = (
+    "source", "page", "text", "finish_reason", "rewinds", "prompt_tokens", "generation_tokens",
+    "discarded_tokens", "error",
+)  # fmt: skip
 _OF_THINKING = ("reasoning", "answer_start")
-_REQUIRED = {**_FROM_RESULT, "sha256": (str, _NOTHING), "run": (dict,)}
 
 
 def make(result: Result, sha256: str | None, run: Identity, file: Record | None = None) -> Record:
@@ -61,26 +59,22 @@ def _of_a_reading(result: Result) -> Record:
 def as_result(record: Record, as_a_reading: bool = False) -> Result:
     """Turn a line back into a result, which has no tokens, since a line keeps none.
 
-    A line of `read` with no elements is parsed from its text. With `as_a_reading`, so is any.
+    With `as_a_reading`, it has elements even if its line is not from `read`.
     """
-    size = record.get("page_size")
-    result = Result(
-        **{name: record[name] for name in _FROM_RESULT},
-        **{name: record[name] for name in _OF_THINKING if name in record},
+    line = migrated(record, as_a_reading or "markdown" in record)
+    size = line.get("page_size")
+    return Result(
+        **{name: line[name] for name in _FROM_RESULT},
+        **{name: line[name] for name in _OF_THINKING if name in line},
         doubts=open_doubts(record),
+        markdown=line.get("markdown"),
+        elements=list(map(element_from, line["elements"])) if "elements" in line else None,
         page_size=size and tuple(size),
-        rotation=record.get("rotation", 0),
-        read_by=record.get("read_by"),
+        rotation=line.get("rotation", 0),
+        read_by=line.get("read_by"),
     )
-    if "elements" in record:
-        return replace(result, elements=_elements(record), markdown=record.get("markdown"))
-    if not record["error"] and (as_a_reading or "markdown" in record):
-        return with_markdown(replace(result, elements=dialects.parse(answer_in(record))))
-    return result
 
 
-def _elements(record: Record) -> list[Element]:
-    return [element_from(stored) for stored in record.get("elements", ())]
 
 
 def first_run(record: Record) -> Identity:
@@ -97,7 +91,11 @@ def open_doubts(record: Record) -> list[Doubt]:
     """Return a line's doubts, or none if a person has looked at it since its file changed."""
     if record.get("has_changed"):
         return [Doubt("changed", "the file has changed since this text was corrected", 0, 0)]
-    return [] if "review" in record else _doubts(record)
+    doubts = [] if "review" in record else migrated(record, is_a_reading=False)["doubts"]
+    return [
+        Doubt(d["kind"], d["message"], d["start"], d["end"], d.get("box") and tuple(d["box"]))
+        for d in doubts
+    ]
 
 
 def was_corrected(record: Record) -> bool:
@@ -115,9 +113,7 @@ def answer_in(record: Record) -> str:
 
 def text_of(record: Record) -> str:
     """Return a reading's Markdown, or any other answer as it is."""
-    markdown = record.get("markdown") if "elements" in record else None
-    if markdown is None and is_of_a_reading(record):
-        markdown = as_result(record, as_a_reading=True).markdown
+    markdown = migrated(record, is_of_a_reading(record)).get("markdown")
     return (answer_in(record) if markdown is None else markdown).strip()
 
 
@@ -133,7 +129,8 @@ def fields_of(record: Record) -> Any:
 def was_redone(record: Record, run: Identity) -> bool:
     """Whether this run has tried the page again already, whichever answer then stood."""
     tries = [other["run"] for other in record.get("other_answers", ()) if other.get("was_less")]
-    return run in tries or ("first_run" in record and record["run"] == run)
+    tries += [record["run"]] if "first_run" in record else []
+    return any(not difference(tried, run) for tried in tries)
 
 
 def replacing(old: Record, new: Record) -> Record:
@@ -167,6 +164,8 @@ def _answer_of(record: Record) -> Record:
 
 def parse(data: bytes) -> Iterator[tuple[int, Record]]:
     """Yield each line's number and record. A last line that a crash tore is left out."""
+    from mlx_rep.runs.validation import fault_of  # A run with no results file needs no Pydantic.
+
     lines = decode(data.rstrip(b"\0") if data.startswith(b"{") else data).split("\n")
     filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
     for number, line in filled:
@@ -179,43 +178,10 @@ def parse(data: bytes) -> Iterator[tuple[int, Record]]:
                 return
             cause = f"it is not JSON at column {error.colno}"
             raise ValueError(f"line {number} is not a result: {cause}") from None
-        if fault := _fault(record):
+        if fault := fault_of(record):
             raise ValueError(f"line {number} {fault}")
         yield number, record
 
 
-def _fault(record: Any) -> str | None:
-    """Say what is wrong with a line, if anything is."""
-    try:
-        if record["format"] > FORMAT:
-            return f"has format {record['format']}, which needs a newer mlx_rep"
-        answer_in(record)
-        _doubts(record)
-        _elements(record)
-        runs = record["run"], first_run(record)
-        is_sound = {name: isinstance(record[name], types) for name, types in _REQUIRED.items()}
-        is_sound["format"] = record["format"] == FORMAT
-        is_sound["settings"] = all(isinstance(run["settings"], dict) for run in runs)
-    except KeyError as error:
-        return f"is not a result: it lacks the key {error}"
-    except (TypeError, AttributeError):
-        return "is not a result: it has a value of the wrong type"
-    wrong = [name for name in is_sound if not is_sound[name]]
-    return f"is not a result: its {wrong[0]!r} has the wrong type" if wrong else None
 
 
-def _doubts(record: Record) -> list[Doubt]:
-    if "doubts" in record:
-        return [
-            Doubt(d["kind"], d["message"], d["start"], d["end"], d["box"] and tuple(d["box"]))
-            for d in record["doubts"]
-        ]
-    # A line without the key says only how its answer went.
-    reason = record["finish_reason"]
-    end = len(record["text"])
-    signs = [
-        ("loop", "the answer was cut short because it fell into a loop", reason == "loop"),
-        ("loop", f"the answer was rewound {record['rewinds']} time(s)", record["rewinds"]),
-        ("length", "the answer was cut short at the token limit", reason == "length"),
-    ]
-    return [Doubt(kind, message, end, end) for kind, message, applies in signs if applies]

@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 from mlx_rep.atomic import replacing
 from mlx_rep.runs import records
 from mlx_rep.runs.identity import Identity, difference
-from mlx_rep.runs.ledger import Ledger, as_line
+from mlx_rep.runs.page_index import PageIndex, as_line
 from mlx_rep.runs.records import Record
 
 _MEANT = {
@@ -33,12 +33,12 @@ _open_files: WeakValueDictionary[tuple[int, Path], ResultsFile] = WeakValueDicti
 
 
 class ResultsFile:
-    """Holds a results file open and locked, and its current lines in `ledger`.
+    """Holds a results file open and locked, and its current lines in `index`.
 
     Lines are only appended. Tidying writes a new file and renames it over the old one.
 
     The lock is on the file itself, so the system frees it however the process ends. Every line is
-    also in `ledger`, from which the file is made whole if another program replaces it.
+    also in `index`, from which the file is made whole if another program replaces it.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -48,7 +48,7 @@ class ResultsFile:
             raise ValueError(f"cannot keep results in {path}: it is not an ordinary file")
         if meant := _MEANT.get(Path(path).suffix.lower()):
             warnings.warn(f"{path} will hold JSON lines; {meant}", stacklevel=2)
-        self.ledger = Ledger()
+        self.index = PageIndex()
         self._runs: list[tuple[int, Identity]] = []  # Each distinct run, with its first line.
         self._written: set[tuple[str, int | None]] = set()
         self._was_taken_over = False
@@ -56,11 +56,12 @@ class ResultsFile:
         if earlier := _open_files.pop((threading.get_ident(), self._path), None):
             earlier.give_way()
         with self._writing():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             self._file = self._lock(self._path)
         _open_files[threading.get_ident(), self._path] = self
         try:
             for number, record in self._read():
-                self.ledger.add(record)
+                self.index.add(record)
                 if all(run != records.first_run(record) for _, run in self._runs):
                     self._runs.append((number, records.first_run(record)))
         except ValueError as error:
@@ -88,7 +89,7 @@ class ResultsFile:
 
     def append(self, record: Record) -> bool:
         """Save a line. Returns False, and doesn't, for an error over a finished result."""
-        if not self.ledger.add(record):
+        if not self.index.add(record):
             return False
         self._written.add((record["source"], record["page"]))
         if self._is_untouched():
@@ -103,7 +104,7 @@ class ResultsFile:
         self._follow()
         self._file.seek(0)
         with open(self._file.fileno(), "rb", closefd=False) as file:
-            is_tidy = all(file.readline() == line for line in self.ledger.lines())
+            is_tidy = all(file.readline() == line for line in self.index.lines())
             is_tidy = is_tidy and not file.read(1)
         if not is_tidy:
             self._rewrite()
@@ -139,18 +140,18 @@ class ResultsFile:
         Their line may have been corrected by hand, so it wins unless ours is a newer reading.
         """
         key = theirs["source"], theirs["page"]
-        ours = self.ledger.get(*key) if key in self._written else None
-        is_stale = self.ledger.has_other_version(theirs["source"], theirs["sha256"])
+        ours = self.index.get(*key) if key in self._written else None
+        is_stale = self.index.has_other_version(theirs["source"], theirs["sha256"])
         if not is_stale and (not ours or ours.get("first_run") == theirs.get("first_run")):
-            self.ledger.add(theirs)
+            self.index.add(theirs)
 
     def _rescue(self) -> str:
-        """Save the ledger in a new file, and return its path."""
+        """Save the index in a new file, and return its path."""
         folder = self._path.parent if os.access(self._path.parent, os.W_OK) else None
         with tempfile.NamedTemporaryFile(
             prefix=f"{self._path.stem}-rescued-", suffix=".jsonl", dir=folder, delete=False
         ) as file:
-            file.writelines(self.ledger.lines())
+            file.writelines(self.index.lines())
         return file.name
 
     def _read(self) -> Iterator[tuple[int, Record]]:
@@ -159,12 +160,12 @@ class ResultsFile:
         return records.parse(self._file.read())
 
     def _rewrite(self) -> None:
-        """Put the ledger in the file's place. The draft is locked first, so no run can slip in."""
+        """Put the index in the file's place. The draft is locked first, so no run can slip in."""
         with self._writing(), ExitStack() as on_error:
             with replacing(self._path) as draft:
                 file = on_error.enter_context(FileIO(os.dup(draft.fileno()), "a+"))
                 self._lock_if_possible(file)
-                _append(file, self.ledger.lines())
+                _append(file, self.index.lines())
                 stamp = _stamp(os.fstat(file.fileno()))
             on_error.pop_all()
         self._file.close()

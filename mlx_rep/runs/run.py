@@ -7,12 +7,11 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from mlx_rep.engine.tasks import in_order
-from mlx_rep.inputs.documents import InputPage, numbered_pages
+from mlx_rep.inputs.documents import PageAddress
 from mlx_rep.inputs.sources import Source, as_path
 from mlx_rep.inputs.videos import is_video
 from mlx_rep.models.origin import Origin
@@ -20,8 +19,9 @@ from mlx_rep.result import Result
 from mlx_rep.runs import records
 from mlx_rep.runs.choosing import DOUBTFUL, named, redo_names
 from mlx_rep.runs.completeness import Completeness, is_less
-from mlx_rep.runs.ledger import Ledger
-from mlx_rep.runs.page_worker import PageWorker, RunConfig
+from mlx_rep.runs.config import RunConfig
+from mlx_rep.runs.page_index import PageIndex
+from mlx_rep.runs.page_worker import PageWorker, in_order
 from mlx_rep.runs.plan import Job, Plan, Redo
 from mlx_rep.runs.ranks import Ranks
 from mlx_rep.runs.records import Record
@@ -67,13 +67,13 @@ class Run:
         )
         self._output = output
         self._file = ResultsFile(output) if output is not None and self.is_leading else None
-        self._ledger = self._file.ledger if self._file else Ledger()
+        self._index = self._file.index if self._file else PageIndex()
         with self._closed_on_error():
             self.sources = self._as_the_results_spell(given)
             self._redo = self._chosen(names) if names else None
             self.config = config
             self._identity = self.config.identity(origin)
-            self.plan = Plan(self._ledger, self._identity, config.ranges, self._redo)
+            self.plan = Plan(self._index, self._identity, config.ranges, self._redo)
             self._require_same_run()
 
     def close(self) -> None:
@@ -83,12 +83,12 @@ class Run:
     def make_plan(self, worker: PageWorker) -> None:
         """Decide which pages are to be read, and tell the other ranks."""
         with self._closed_on_error():
-            self._identity |= worker.fingerprint()
-            self._require_same_run()
+            worker.on_load = partial(self._note_the_weights, worker)
+            worker.on_load()
             if not worker.takes_video:
                 self._skip_videos()
             for source in self.sources:
-                earlier = self._ledger.first(source)
+                earlier = self._index.first(source)
                 self.plan.add(source, survey(source, earlier, self.config.passwords))
             self.plan.find_twins()
             if self._file and self._output:
@@ -105,7 +105,7 @@ class Run:
         Each new one is saved, and given to `on_finished`, as soon as it is finished.
         """
         plan = self.plan
-        with closing(self):
+        with closing(self), closing(worker.opener):
             to_do = {place for place, _ in plan.to_do}
             originals: dict[tuple[str, int | None], Outcome | None]
             originals = dict.fromkeys(job[:2] for job in plan.twins.values())
@@ -148,17 +148,17 @@ class Run:
 
         A spelling that no longer leads to its file gives way to the new one.
         """
-        earlier_path = earlier_paths(self._ledger.sources(), given)
+        earlier_path = earlier_paths(self._index.sources(), given)
         for path, earlier in list(earlier_path.items()):
             if not os.path.lexists(earlier):
-                self._ledger.rename(earlier, path)
+                self._index.rename(earlier, path)
                 del earlier_path[path]
         return {earlier_path.get(path, path): path for path in given}
 
     def _chosen(self, names: tuple[str, ...]) -> Redo:
         """Turn the names of a redo into the sources that they stand for."""
         files = [name for name in names if name != DOUBTFUL and self.is_leading]
-        known = [source for source in self.sources if self._ledger.first(source)]
+        known = [source for source in self.sources if self._index.first(source)]
         return Redo(DOUBTFUL in names, named(known, files))
 
     def _skip_videos(self) -> None:
@@ -167,6 +167,10 @@ class Run:
         for source, path in list(self.sources.items()):
             if is_video(path) and path not in named:
                 self.skipped.append(Path(self.sources.pop(source)))
+
+    def _note_the_weights(self, worker: PageWorker) -> None:
+        self._identity |= worker.fingerprint()
+        self._require_same_run()
 
     def _require_same_run(self) -> None:
         if self._file and not self._redo:
@@ -179,7 +183,7 @@ class Run:
         rank = self._ranks.rank
         size = self._ranks.size
         mine = [job for _, job in self.plan.to_do[rank::size]]
-        results = worker.finished(self._pages(mine, worker))
+        results = worker.finished([PageAddress(job.source, job.page, job.error) for job in mine])
         for _ in range(0, len(self.plan.to_do), size):
             number, result = next(results, (0, None))
             job = mine[number] if result else None
@@ -196,7 +200,7 @@ class Run:
         record = outcome.record
         source = record["source"]
         page = record["page"]
-        earlier = self._redo and (self._ledger.get(source, page) or self._ledger.first(source))
+        earlier = self._redo and (self._index.get(source, page) or self._index.first(source))
         if earlier and earlier["page"] == page and not record["error"]:
             old = self._as_outcome(earlier)
             if is_less(outcome.result, Completeness.of(old.result)):
@@ -210,7 +214,7 @@ class Run:
         if not self._file or self._file.append(outcome.record):
             return outcome
         warnings.warn(f"{source} failed, so its earlier result is kept", stacklevel=2)
-        kept = self._redo and self._ledger.get(source, page)
+        kept = self._redo and self._index.get(source, page)
         return self._as_outcome(kept) if kept else outcome
 
     def _copied(self, twin: Outcome, job: Job) -> Outcome:
@@ -223,21 +227,10 @@ class Run:
 
         A page that no run has read is marked in its place, and not saved.
         """
-        if record := self._ledger.get(job.source, job.page):
+        if record := self._index.get(job.source, job.page):
             return self._as_outcome(record)
         unread = Result(source=job.source, page=job.page, error=job.error)
         return Outcome(unread, records.make(unread, job.sha256, self._identity))
 
     def _as_outcome(self, record: Record) -> Outcome:
         return Outcome(records.as_result(record, as_a_reading=bool(self.config.reading)), record)
-
-    def _pages(self, jobs: list[Job], worker: PageWorker) -> Iterator[InputPage]:
-        """Yield each job's page. A file is opened once for all of its own."""
-        with_text = bool(self.config.reading)
-        passwords = self.config.passwords
-        for (source, error), own in groupby(jobs, key=lambda job: (job.source, job.error)):
-            numbers = [job.page for job in own]
-            if error:
-                yield from (InputPage(source, number, error=error) for number in numbers)
-            else:
-                yield from numbered_pages(source, numbers, worker.resolution, with_text, passwords)

@@ -6,12 +6,14 @@ import io
 from collections.abc import Iterable
 
 import pikepdf
+import regex
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from pikepdf import Array, Dictionary, Name
 
 from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT
 from mlx_rep.result.elements import Box, PlacedWord
+from typing import Any
 
 # The font's one glyph, in thousandths of its size.
 _WIDTH = 500
@@ -21,6 +23,8 @@ _NAME = "Glyphless"
 _SHOWS_TEXT = {"Tj", "TJ", "'", '"'}
 _INVISIBLE = 3  # A mode of drawing text. Those above it also clip.
 _ENTRIES_AT_ONCE = 100  # The most that a CMap's block may have.
+# In a right-to-left word, a number or a Latin name still runs from the left.
+_RUN = regex.compile(r"[\d\p{Latin}]+(?:[-.,:/][\d\p{Latin}]+)*|.", regex.DOTALL)
 
 
 class InvisibleText:
@@ -35,17 +39,23 @@ class InvisibleText:
         """`turns` is how many quarter turns to the left bring the page's writing upright."""
         name = page.add_resource(self._font, Name.Font, Name(f"/{_NAME}{self._font.objgen[0]}"))
         shown = "".join(self._operators(page, word, turns) for word in words)
-        page.contents_add(b"q\n", prepend=True)
-        page.contents_add(f"\nQ q BT {_INVISIBLE} Tr {name} 1 Tf\n{shown}ET Q\n".encode())
+        # It comes first, since the page's own content may leave the graphics in any state.
+        text = f"q BT {_INVISIBLE} Tr {name} 1 Tf\n{shown}ET Q\n"
+        page.contents_add(text.encode(), prepend=True)
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self._codes)
 
     def finish(self) -> None:
         if not self._codes:
             return
         stream = self._pdf.make_stream
+        file = _font_file()
         descriptor = Dictionary(
             Type=Name.FontDescriptor, FontName=Name(f"/{_NAME}"), Flags=4, ItalicAngle=0, StemV=80,
             FontBBox=[0, _DESCENT, _WIDTH, _ASCENT], Ascent=_ASCENT, Descent=_DESCENT,
-            CapHeight=_ASCENT, FontFile2=stream(_font_file()),
+            CapHeight=_ASCENT, FontFile2=stream(file, Length1=len(file)),
         )  # fmt: skip
         glyphs = Dictionary(
             Type=Name.Font, Subtype=Name.CIDFontType2, BaseFont=Name(f"/{_NAME}"), DW=_WIDTH,
@@ -61,7 +71,7 @@ class InvisibleText:
     def _operators(self, page: pikepdf.Page, word: PlacedWord, turns: int) -> str:
         """A word stretched over its box. As in any PDF, its letters run as they are seen."""
         text = word.text.strip()
-        letters = text[::-1] if RIGHT_TO_LEFT.search(text) else text
+        letters = "".join(_RUN.findall(text)[::-1]) if RIGHT_TO_LEFT.search(text) else text
         box = word.box.turned(turns)
         baseline = box.bottom + box.height * _DESCENT / 1000
         origin, end, above = (
@@ -98,31 +108,43 @@ class InvisibleText:
         )
 
 
-def remove_hidden_text(holder: pikepdf.Object, is_all_hidden: bool, seen: set[object]) -> None:
-    """Take an old layer of OCR off a page or a form, and off the forms in it."""
+def remove_old_ocr(holder: pikepdf.Object, is_all_old: bool, seen: set[object]) -> None:
+    """Take an old layer of OCR off a page or a form, and off the forms in it.
+
+    That is text in the invisible mode, or with `is_all_old` any that the scan covers. What belongs
+    to a layer that a viewer can switch on stays.
+    """
     kept = []
     modes = [0]
+    marks: list[object] = []
     instructions = pikepdf.parse_content_stream(holder)
+    forms = holder.get("/Resources", {}).get("/XObject", {})
     for instruction in instructions:
         operator = str(instruction.operator)
+        first = next(iter(instruction.operands), None)
         if operator == "q":
             modes.append(modes[-1])
         elif operator == "Q":
             modes = modes[:-1] or [0]
         elif operator == "Tr":
-            modes[-1] = int(instruction.operands[0])
-        is_hidden = modes[-1] == _INVISIBLE or (is_all_hidden and modes[-1] < _INVISIBLE)
-        if not (is_hidden and operator in _SHOWS_TEXT):
+            modes[-1] = int(first or 0)
+        elif operator in ("BDC", "BMC"):
+            marks.append(first)
+        elif operator == "EMC":
+            marks = marks[:-1]
+        is_optional = Name.OC in marks
+        form: Any = forms.get(str(first), {}) if operator == "Do" and not is_optional else {}
+        if form.get("/Subtype") == Name.Form and "/OC" not in form and form.objgen not in seen:
+            seen.add(form.objgen)
+            remove_old_ocr(form, False, seen)
+        is_old = modes[-1] == _INVISIBLE or (is_all_old and modes[-1] < _INVISIBLE)
+        if operator not in _SHOWS_TEXT or is_optional or not is_old:
             kept.append(instruction)
     if len(kept) < len(instructions):
         if not isinstance(holder, pikepdf.Stream):
             pikepdf.Page(holder).contents_coalesce()
         stream = holder if isinstance(holder, pikepdf.Stream) else holder.Contents
         stream.write(pikepdf.unparse_content_stream(kept))
-    for _, inner in holder.get("/Resources", {}).get("/XObject", {}).items():
-        if inner.get("/Subtype") == Name.Form and inner.objgen not in seen:
-            seen.add(inner.objgen)
-            remove_hidden_text(inner, False, seen)
 
 
 def _point(page: pikepdf.Page, place: Box) -> complex:

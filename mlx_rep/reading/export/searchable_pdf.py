@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import groupby, pairwise
+from typing import NamedTuple
 
 import img2pdf
 import pikepdf
 from PIL import ExifTags, Image
 
-from mlx_rep.inputs.documents import InputPage, numbered_pages
+from mlx_rep.inputs.documents import InputPage, PageAddress, PageOpener
 from mlx_rep.inputs.images import is_pdf, open_image
 from mlx_rep.inputs.passwords import Passwords
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.sources import Source, describe, open_source
 from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT
-from mlx_rep.reading.export.invisible_text import InvisibleText, remove_hidden_text
+from mlx_rep.reading.export.invisible_text import InvisibleText, remove_old_ocr
 from mlx_rep.reading.export.word_places import placed_by_ink
 from mlx_rep.reading.page import WHOLE_PAGE, Page
 from mlx_rep.reading.text import comparable, space_between
@@ -26,55 +27,101 @@ from mlx_rep.result.elements import Element, PlacedWord
 
 _TAKEN_AS_THEY_ARE = {"JPEG", "PNG", "TIFF"}
 _USUAL_DPI = 200
+_PDF_A = "{http://www.aiim.org/pdfa/ns/id/}"
+_PDF_UA = "{http://www.aiim.org/pdfua/ns/id/}"
+
+
+class _File(NamedTuple):
+    """One source as a PDF. `original` has its bytes, if it came as one."""
+
+    name: str
+    pdf: pikepdf.Pdf
+    original: bytes
+    has_new_text: bool
 
 
 def to_pdf(
-    pages: Sequence[Result], source_of: Callable[[Result], Source], passwords: Passwords
+    pages: Sequence[Result],
+    source_of: Callable[[Result], Source],
+    passwords: Passwords,
+    invalidates_signatures: bool = False,
 ) -> bytes:
     """One PDF of all the pages' files. A PDF keeps its pages that weren't read, and its lock."""
     with ExitStack() as opened:
         files = []
-        for _, group in groupby(
-            pages, key=lambda page: (page.source, page.page is None and id(page))
-        ):
+        for _, group in groupby(pages, lambda page: (page.source, page.page is None and id(page))):
             own = list(group)
-            files.append(opened.enter_context(_searchable(own, source_of(own[0]), passwords)))
+            files.append(_searchable(own, source_of(own[0]), passwords))
+            opened.enter_context(files[-1].pdf)
         if not files:
             raise ValueError("a PDF needs at least one page")
-        whole, *others = files
+        first, *others = files
+        if first.original and not first.has_new_text and not others:
+            return first.original
+        for file in files if not invalidates_signatures else ():
+            _refuse_if_signed(file)
+        if any(other.pdf.is_encrypted for other in others):
+            raise ValueError("a locked PDF would lose its password among others: save it alone")
         for other in others:
-            whole.pages.extend(other.pages)
-        if any(other.is_encrypted for other in others):
-            raise ValueError(
-                "a locked PDF would lose its password among other files: save it alone"
-            )
-        lock = {"encryption": True} if whole.is_encrypted else {"deterministic_id": True}
-        whole.save(
-            data := io.BytesIO(), object_stream_mode=pikepdf.ObjectStreamMode.generate, **lock
-        )
+            first.pdf.pages.extend(other.pdf.pages)
+        _withdraw_false_claims(first.pdf, has_other_pages=bool(others))
+        lock = {"encryption": True} if first.pdf.is_encrypted else {"deterministic_id": True}
+        first.pdf.save(data := io.BytesIO(), **lock)
         return data.getvalue()
 
 
-def _searchable(results: list[Result], source: Source, passwords: Passwords) -> pikepdf.Pdf:
-    numbers = [result.page for result in results]
+def _refuse_if_signed(file: _File) -> None:
+    """A signature names the bytes that it covers, so its dictionary is never compressed."""
+    if b"/ByteRange" in file.original:
+        raise ValueError(
+            f"{file.name} has a digital signature, which added text would break: "
+            "--invalidate-digital-signatures writes the copy all the same"
+        )
+
+
+def _withdraw_false_claims(pdf: pikepdf.Pdf, has_other_pages: bool) -> None:
+    """Our text keeps to PDF/A, but has no tags, which its level A and PDF/UA ask for."""
+    claims = pdf.open_metadata(set_pikepdf_as_editor=False, update_docinfo=False)
+    standards = (_PDF_A, _PDF_UA) if has_other_pages else (_PDF_UA,)
+    false = [name for name in claims if name.startswith(standards)]
+    is_level_a = claims.get(_PDF_A + "conformance") == "A"
+    if not false and not is_level_a:
+        return
+    with claims:
+        if is_level_a:
+            claims[_PDF_A + "conformance"] = "B"
+        for name in false:
+            del claims[name]
+
+
+def _searchable(results: list[Result], source: Source, passwords: Passwords) -> _File:
+    name = describe(results[0].source)
     data = b"" if isinstance(source, Image.Image) else _bytes_of(source)
     source = source if isinstance(source, Image.Image) else data
     came_as_a_pdf = is_pdf(io.BytesIO(data))
-    pdf = _opened(data, describe(results[0].source), passwords) if came_as_a_pdf else pikepdf.new()
+    pdf = _opened(data, name, passwords) if came_as_a_pdf else pikepdf.new()
     text = InvisibleText(pdf)
-    given = numbered_pages(source, numbers, Resolution(None), True, passwords)
-    for result, page in zip(results, given):
-        if not page.picture:
-            raise ValueError(f"{result.source} can't be put into a PDF: {page.error}")
-        if not came_as_a_pdf:
-            pdf.pages.extend(pikepdf.open(io.BytesIO(_picture_as_a_pdf(page, data))).pages)
-        sheet = pdf.pages[(page.number or 1) - 1 if came_as_a_pdf else -1]
-        scan = Page(page.picture, page.words)
-        if result.elements and scan.is_a_scan:
-            remove_hidden_text(sheet.obj, not page.words, set())
-            text.lay(sheet, _words(result, scan), result.rotation // 90)
+    with closing(PageOpener(passwords)) as opener:
+        for result in results:
+            page = opener.page(PageAddress(source, result.page), Resolution(None), with_text=True)
+            if not page.picture:
+                raise ValueError(f"{result.source} can't be put into a PDF: {page.error}")
+            if not came_as_a_pdf:
+                pdf.pages.extend(pikepdf.open(io.BytesIO(_picture_as_a_pdf(page, data))).pages)
+            sheet = pdf.pages[(page.number or 1) - 1 if came_as_a_pdf else -1]
+            if words := list(_words(result, Page(page.picture, page.words))):
+                is_all_old = not page.words and _is_a_reading(page.text_layer, words)
+                remove_old_ocr(sheet.obj, is_all_old, set())
+                text.lay(sheet, words, result.rotation // 90)
     text.finish()
-    return pdf
+    return _File(name, pdf, data if came_as_a_pdf else b"", text.has_words)
+
+
+def _is_a_reading(hidden: str, words: Sequence[PlacedWord]) -> bool:
+    """Whether most of a page's hidden words are also seen on it, as an old layer of OCR's are."""
+    seen = {comparable(word.text) for word in words}
+    old = [comparable(word) for word in hidden.split()]
+    return 2 * sum(word in seen for word in old) > len(old)
 
 
 def _bytes_of(source: Source) -> bytes:
@@ -113,14 +160,18 @@ def _picture_as_a_pdf(page: InputPage, file: bytes) -> bytes:
     return img2pdf.convert(file, layout_fun=img2pdf.get_fixed_dpi_layout_fun(dpi), nodate=True)
 
 
-def _words(result: Result, scan: Page) -> Iterator[PlacedWord]:
-    """Each word with a space after it, if it has one. Those that the page has as text are left."""
+def _words(result: Result, page: Page) -> Iterator[PlacedWord]:
+    """The words that the page lacks as text, each with a space after it if it has one."""
     turns = result.rotation // 90
-    upright = scan.turned(turns)
+    upright = page.turned(turns)
     for element in result.elements or ():
+        is_drawn = element.origin == "ocr" or (element.origin != "text-layer" and page.is_a_scan)
+        if not is_drawn and not element.words:
+            continue
         words = _in_the_order_seen(_placed(element, upright), turns)
         for word, following in pairwise([*words, PlacedWord("", WHOLE_PAGE)]):
-            if word.text.strip() and not any(own.box.holds(word.box) for own in scan.words):
+            there = (own.text for own in page.words if own.box.holds(word.box))
+            if word.text.strip() and not any(comparable(word.text) in comparable(t) for t in there):
                 yield word._replace(text=word.text + space_between(word.text, following.text))
 
 

@@ -167,6 +167,11 @@ class Page:
         words = (replace(w, box=moved(w.box), inks=tuple(map(moved, w.inks))) for w in self.words)
         return Page(picture, tuple(words), tilt=tilt, number=self.number)
 
+    def redrawn(self, given: Image.Image) -> Page:
+        """The same page, from another picture of it as it was given."""
+        other = Page(given).straightened(self.tilt) if self.tilt else Page(given)
+        return replace(self, picture=other.turned(self.turns).picture)
+
     def as_given(self, box: Box) -> Box:
         """Where a box is on the page as it was given."""
         box = self._tilted_back(box.turned(-self.turns)) if self.tilt else box.turned(-self.turns)

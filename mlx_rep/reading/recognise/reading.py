@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -16,6 +16,13 @@ class TokenScore(NamedTuple):
 
     end: int
     logprob: float
+
+
+class Question(NamedTuple):
+    """The boxes of some words on a page, and two `readings` of them."""
+
+    boxes: Sequence[Box]
+    readings: tuple[str, str]
 
 
 class Event(Enum):

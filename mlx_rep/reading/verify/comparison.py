@@ -13,8 +13,7 @@ from mlx_rep.reading.layout.order import downwards, index_for, inserted
 from mlx_rep.reading.layout.region import Region
 from mlx_rep.reading.page import SLACK, WHOLE_PAGE, Page, are_ocr
 from mlx_rep.reading.page.lines import around
-from mlx_rep.reading.recognise.reading import Event, Note, PageReading
-from mlx_rep.reading.recognise.repair.close_looks import Question
+from mlx_rep.reading.recognise.reading import Event, Note, PageReading, Question
 from mlx_rep.reading.recognise.words import element_of, styles_of, with_type
 from mlx_rep.reading.text import with_own_marker
 from mlx_rep.reading.verify.alignment import DISTINCTIVE, form_of, letters_of

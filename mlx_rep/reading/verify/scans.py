@@ -11,8 +11,7 @@ from rapidfuzz import fuzz
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.page import SLACK, WHOLE_PAGE, Page
 from mlx_rep.reading.page.lines import around, lines_of, text_of
-from mlx_rep.reading.recognise.reading import Event, Note
-from mlx_rep.reading.recognise.repair.close_looks import Question
+from mlx_rep.reading.recognise.reading import Event, Note, Question
 from mlx_rep.reading.recognise.words import placed_words
 from mlx_rep.reading.text import letter_count, space_between
 from mlx_rep.reading.verify.alignment import Segment, align, letters_of

@@ -15,18 +15,18 @@ from mlx_rep.reading.export.markdown import failure_note, to_markdown
 from mlx_rep.result import Result
 from mlx_rep.runs import records
 from mlx_rep.runs.export import xmp
-from mlx_rep.runs.ledger import Ledger
+from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.survey import survey
 
 
 def write_sidecars(
-    ledger: Ledger, suffix: str, files: OwnFiles, overwrite: bool
+    index: PageIndex, suffix: str, files: OwnFiles, overwrite: bool
 ) -> Iterator[str | None]:
     """Write each source's sidecar. Yields None for one written in full, or else its fault."""
-    names = distinct_names({source: Path(source) for source in ledger.sources()}, suffix, files)
-    for source, group in groupby(ledger, key=lambda record: record["source"]):
+    names = distinct_names({source: Path(source) for source in index.sources()}, suffix, files)
+    for source, group in groupby(index, key=lambda record: record["source"]):
         lines = list(group)
         path = names[source]
         if path != Path(source).with_suffix(suffix):

@@ -11,21 +11,21 @@ from dataclasses import asdict
 from typing import Any
 
 from mlx_rep.runs import records
-from mlx_rep.runs.ledger import Ledger
+from mlx_rep.runs.page_index import PageIndex
 
 _COLUMNS = ("source", "page", "text", "finish_reason", "doubts", "error")
 _LONGEST_CELL = 32_767  # In Excel.
 
 
-def as_csv(ledger: Ledger, skipped: Mapping[str, str]) -> tuple[bytes, int]:
+def as_csv(index: PageIndex, skipped: Mapping[str, str]) -> tuple[bytes, int]:
     """A row for each page, with a BOM for Excel, and how many there are."""
-    fields = {name: None for line in ledger for name in _flat(records.fields_of(line))}
+    fields = {name: None for line in index for name in _flat(records.fields_of(line))}
     names = [f"field.{name}" if name in _COLUMNS else name for name in fields]
     count = 0
     text = io.StringIO()
     table = csv.writer(text)
     table.writerow(map(_as_cell, [*_COLUMNS, *names]))
-    for count, row in enumerate(_rows(ledger, skipped), 1):
+    for count, row in enumerate(_rows(index, skipped), 1):
         row["doubts"] = "\n".join(f"{d['kind']}: {d['message']}" for d in row["doubts"])
         own = _flat(row["fields"])
         table.writerow(map(_as_cell, [*map(row.get, _COLUMNS), *map(own.get, fields)]))
@@ -35,15 +35,15 @@ def as_csv(ledger: Ledger, skipped: Mapping[str, str]) -> tuple[bytes, int]:
     return text.getvalue().encode("utf-8-sig", errors="backslashreplace"), count
 
 
-def as_json(ledger: Ledger, skipped: Mapping[str, str]) -> tuple[bytes, int]:
+def as_json(index: PageIndex, skipped: Mapping[str, str]) -> tuple[bytes, int]:
     """A list with an object for each page, and how many there are."""
-    rows = list(_rows(ledger, skipped))
+    rows = list(_rows(index, skipped))
     text = json.dumps(rows, ensure_ascii=False, indent=1) + "\n"
     return text.encode(errors="backslashreplace"), len(rows)
 
 
-def _rows(ledger: Ledger, skipped: Mapping[str, str]) -> Iterator[dict[str, Any]]:
-    for line in ledger:
+def _rows(index: PageIndex, skipped: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    for line in index:
         row = {name: line.get(name) for name in (*_COLUMNS, "review")}
         doubts = [asdict(doubt) for doubt in records.open_doubts(line)]
         yield row | {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
 
 from PIL import Image
 
@@ -13,6 +12,7 @@ from mlx_rep.engine.tasks import Task
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.recognise.decoding.answers import Probe
 from mlx_rep.reading.recognise.decoding.view import ReadRequest, View
+from mlx_rep.reading.recognise.reading import Question
 from mlx_rep.result.elements import Box
 
 # In pixels.
@@ -22,13 +22,6 @@ _TYPE = 36
 _MARGIN = 16
 _ROWS = 6
 _IMPLAUSIBLE = 8.0  # Logits below the model's favourite, for a mean token.
-
-
-class Question(NamedTuple):
-    """The boxes of some words on a page, and two `readings` of them."""
-
-    boxes: Sequence[Box]
-    readings: tuple[str, str]
 
 
 class CloseLooks:

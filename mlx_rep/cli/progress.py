@@ -1,54 +1,35 @@
-"""`--each` and `read`: a result for every picture and page."""
+"""What a run shows on the terminal."""
 
 from __future__ import annotations
 
 import os
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 
 from tqdm import tqdm
 
-from mlx_rep.cli.terminal import Output, explain, passwords, say
-from mlx_rep.inputs.documents import PageRanges
-from mlx_rep.models.model import Model
+from mlx_rep.cli.terminal import explain, say
+from mlx_rep.models.origin import Origin
 from mlx_rep.reading.document import place_of
 from mlx_rep.result import Result
-from mlx_rep.runs.page_worker import ModelWorker, PageWorker, RunConfig
+from mlx_rep.runs.config import RunConfig
+from mlx_rep.runs.page_worker import PageWorker
 from mlx_rep.runs.run import Outcome, Run
-from mlx_rep.settings import DEFAULT_DPI, Settings
 
 _STDOUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
-
-
-def run(args: Namespace, settings: Settings, load: Callable[[], Model], output: Output) -> int:
-    ranges = PageRanges(args.pages)
-    dpi = args.dpi or DEFAULT_DPI
-    config = RunConfig(
-        args.prompt,
-        settings,
-        ranges,
-        dpi,
-        predicted=args.predicted,
-        passwords=passwords(args.password),
-    )
-    with closing(job := Progress(args, config, args.each)):
-        job.prepare(load())
-        for outcome in job.outcomes():
-            if not job.saves:
-                output.write_json(outcome.record)
-    return job.status
 
 
 class Progress:
     """A run, with its bar, its doubts and its summary on stderr."""
 
-    def __init__(self, args: Namespace, config: RunConfig, paths: list[str]) -> None:
+    def __init__(
+        self, args: Namespace, config: RunConfig, origin: Origin, paths: list[str]
+    ) -> None:
         self._args = args
         self._tally = Counter[str]()
         self.saves = bool(args.output) and os.path.abspath(args.output) not in _STDOUT
-        self.run = Run(config, args.origin, paths, args.output if self.saves else None, args.redo)
+        self.run = Run(config, origin, paths, args.output if self.saves else None, args.redo)
 
     def close(self) -> None:
         self.run.close()
@@ -60,10 +41,10 @@ class Progress:
     def note_faults(self, count: int) -> None:
         self._tally["faults"] += count
 
-    def prepare(self, model: Model | None, second: Model | None = None) -> None:
+    def prepare(self, worker: PageWorker) -> None:
         args = self._args
         run = self.run
-        self._worker = ModelWorker(run.config, model, second) if model else PageWorker(run.config)
+        self._worker = worker
         self._worker.on_step = self._show_tokens
         run.make_plan(self._worker)
         has_pages = any(job.page or job.error for job in run.plan.pages)

@@ -21,23 +21,23 @@ class _Version:
     lines: dict[int | None, bytes] = field(default_factory=dict)
 
 
-class Ledger:
+class PageIndex:
     """Holds, for each source, the lines of its latest content."""
 
     def __init__(self) -> None:
         self._sources: dict[str, _Version] = {}
 
     @classmethod
-    def read(cls, path: Path) -> Ledger:
+    def read(cls, path: Path) -> PageIndex:
         """Load a results file without locking or changing it."""
-        ledger = cls()
+        index = cls()
         try:
             for _, record in records.parse(path.read_bytes()):
-                ledger.add(record)
+                index.add(record)
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
             raise ValueError(f"cannot read the results file {path}: {cause}") from error
-        return ledger
+        return index
 
     def add(self, record: Record) -> bool:
         """Make a line its page's current one. Returns False if a result stays over an error."""
