@@ -3,19 +3,17 @@
 `python -m benchmarks.descriptions PICTURE ...` saves each answer, so a stopped run goes on.
 """
 
-import mlx_rep  # isort: skip  (first, so that MLX gets the fast BLAS)
-
 import argparse
 import json
 import re
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.stored import STORE
+from benchmarks.stored import STORE, with_stored_embeddings
 from benchmarks.timing import header, row
 from mlx_rep.settings import DEFAULT_MODEL, DEFAULT_PROMPT
 
-WAYS = {"After a loop": {}, "From the start": {"repetition_penalty": 1.1}}
+WAYS = {"On evidence": {}, "Never": {"repetition_penalty": 1.0}}
 
 
 def repeated_share(text: str) -> float:
@@ -31,7 +29,7 @@ def main() -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--prompt", default=DEFAULT_PROMPT)
     args = parser.parse_args()
-    vlm = mlx_rep.load(args.model)
+    vlm = with_stored_embeddings(args.model)
     STORE.mkdir(parents=True, exist_ok=True)
     header("Descriptions", ["The penalty starts", "Repeated", "Worst", "Words", "Rewound", "Cut"])
     for way, fields in WAYS.items():

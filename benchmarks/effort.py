@@ -19,7 +19,8 @@ import mlx_vlm
 from mlx_vlm.models.idefics3.vision import VisionModel
 
 from benchmarks.study.scoring import cell_score, error, heading_score
-from benchmarks.timing import header, machine, row
+from benchmarks.timing import header, row
+from mlx_rep.cli.check import machine
 from mlx_rep.inputs.documents import PageRanges, one_page, pages_of
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.reading.options import Options

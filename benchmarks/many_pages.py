@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pikepdf
 
-from benchmarks.timing import header, machine, row
+from benchmarks.timing import header, row
+from mlx_rep.cli.check import machine
 from tests import tiny
 from tests.reading.pdfs import LINES, page_of, write
 

@@ -19,7 +19,8 @@ import mlx_vlm
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from benchmarks.timing import header, machine, row
+from benchmarks.timing import header, row
+from mlx_rep.cli.check import machine
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.prompts import to_messages

@@ -16,7 +16,8 @@ from mlx_vlm import sample_utils as vlm_sampling
 
 import mlx_rep
 from benchmarks import llama_cpp
-from benchmarks.timing import SIGN_FILE, header, machine, race, row
+from benchmarks.timing import SIGN_FILE, header, race, row
+from mlx_rep.cli.check import machine
 
 CHAINS = {
     "top-k 40, top-p 0.95, min-p 0.05": {

@@ -12,7 +12,8 @@ from mlx_vlm import sample_utils
 
 import mlx_rep
 from benchmarks.sampler import FIRST_CHAIN, noise, ours, penalties, their_penalties
-from benchmarks.timing import header, machine, race, row
+from benchmarks.timing import header, race, row
+from mlx_rep.cli.check import machine
 from mlx_rep.engine.drafter import CPU_PRICE, Drafter
 from mlx_rep.guards.guard import Guard
 from mlx_rep.models.preparing import ModelInput

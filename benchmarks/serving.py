@@ -28,7 +28,8 @@ from PIL import Image
 
 from benchmarks.captions import MODEL as CAPTIONER
 from benchmarks.captions import drawn
-from benchmarks.timing import header, machine, row
+from benchmarks.timing import header, row
+from mlx_rep.cli.check import machine
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.reading.recognise.dialects.doctags import DIALECT

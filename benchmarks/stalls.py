@@ -12,7 +12,8 @@ import pydantic
 import requests
 
 from benchmarks.serving import running
-from benchmarks.timing import header, machine, row
+from benchmarks.timing import header, row
+from mlx_rep.cli.check import machine
 
 LONGEST_PAUSE = 1  # Second.
 MEMORY_CAP = 1000  # MB more than before the first of these requests.

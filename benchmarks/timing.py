@@ -1,14 +1,9 @@
 """Timing that compares like with like."""
 
-import os
-import platform
 import statistics
 import time
 from collections.abc import Callable, Iterable
-from importlib.metadata import version
 from importlib.resources import files
-
-import mlx.core as mx
 
 SIGN_FILE = str(files("mlx_rep.cli") / "samples" / "sign.png")
 
@@ -34,9 +29,3 @@ def header(title: str, cells: Iterable[str]) -> None:
     print(f"\n{title}\n")
     row(*(cells := list(cells)))
     print("|---" * len(cells) + "|")
-
-
-def machine() -> str:
-    versions = ", ".join(f"{name} {version(name)}" for name in ("mlx", "mlx-vlm", "mlx-lm"))
-    name = mx.device_info().get("device_name") or platform.machine()
-    return f"{name}, {os.cpu_count()} cores, {platform.system()}, {mx.default_device()}, {versions}"

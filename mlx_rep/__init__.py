@@ -14,6 +14,7 @@ _blas.preload()  # Only works before mlx.core is imported, so every import below
 if TYPE_CHECKING:
     from mlx_rep.adapters import as_logits_processor, hooks
     from mlx_rep.chat import Chat
+    from mlx_rep.engine.verbatim import Verbatim
     from mlx_rep.guards.loops import Loop, find_loop
     from mlx_rep.inputs.images import load_image
     from mlx_rep.iterator import TokenIterator
@@ -24,8 +25,11 @@ if TYPE_CHECKING:
     from mlx_rep.processors.sequences import DRY, NoRepeatNGram
     from mlx_rep.processors.window import PenaltyWindow
     from mlx_rep.reading.document import Document
+    from mlx_rep.reading.export.tables import Table
     from mlx_rep.result import Chunk, Comparison, Doubt, Result
     from mlx_rep.result.elements import Cell, Element, Link
+    from mlx_rep.result.extraction import Extraction, Field
+    from mlx_rep.runs.extract import extract
     from mlx_rep.runs.read import read
     from mlx_rep.sampling.sampler import Sampler
     from mlx_rep.sampling.steps import XTC, MinP, Temperature, TopK, TopNSigma, TopP, Typical
@@ -46,6 +50,10 @@ _HOMES = {
     "reading.document": ["Document"],
     "result.elements": ["Cell", "Element", "Link"],
     "runs.read": ["read"],
+    "runs.extract": ["extract"],
+    "engine.verbatim": ["Verbatim"],
+    "result.extraction": ["Extraction", "Field"],
+    "reading.export.tables": ["Table"],
     "sampling.sampler": ["Sampler"],
     "sampling.steps": ["XTC", "MinP", "Temperature", "TopK", "TopNSigma", "TopP", "Typical"],
     "settings": ["Settings"],
@@ -67,6 +75,8 @@ __all__ = [
     "Document",
     "Doubt",
     "Element",
+    "Extraction",
+    "Field",
     "Link",
     "LogitBias",
     "LogitProcessor",
@@ -79,13 +89,16 @@ __all__ = [
     "Result",
     "Sampler",
     "Settings",
+    "Table",
     "Temperature",
     "TokenIterator",
     "TopK",
     "TopNSigma",
     "TopP",
     "Typical",
+    "Verbatim",
     "as_logits_processor",
+    "extract",
     "find_loop",
     "hooks",
     "load",

@@ -6,11 +6,13 @@ import copy
 import inspect
 import traceback
 import warnings
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 import mlx.core as mx
 import numpy as np
+from cachetools import LRUCache
 
 from mlx_rep.engine.assembly import build_processors, build_sampler
 from mlx_rep.models.token_classes import TokenClasses
@@ -37,6 +39,7 @@ def hooks(
     settings: Settings | None = None,
     *,
     prompt: Tokens | None = None,
+    logits_processors: Sequence[LogitProcessor | Hook] | None = None,
     **fields: Any,
 ) -> dict[str, Any]:
     """Keyword arguments that give mlx-vlm's or mlx-lm's own loop these settings.
@@ -50,6 +53,7 @@ def hooks(
 
     There is a `sampler` among them only if you set a sampling field. `prompt`, the whole prompt's
     token ids, is needed after a prompt-cache hit, and by settings that ask where the prompt ends.
+    Your `logits_processors` replace the default penalty.
     """
     settings = resolve(settings, fields)
     speedups = [n for n in were_set(settings, *group(SPEED)) if getattr(settings, n) != "off"]
@@ -66,9 +70,11 @@ def hooks(
         raise ValueError(f"{name} needs to know where the prompt ends: pass prompt=, its token ids")
 
     classes = TokenClasses(model, processor)
-    if not asks_for_a_penalty(settings):  # With no guard, there is no loop to wait for.
+    if logits_processors is None and not asks_for_a_penalty(
+        settings
+    ):  # With no guard, there is no loop to wait for.
         settings = settings.replace(repetition_penalty=settings.repetition_penalty)
-    stages = build_processors(settings, classes)
+    stages = build_processors(settings, classes, logits_processors)
     hook = _Hook(Chain(*stages), prompt, mask_prompt=not settings.penalize_prompt)
     arguments: dict[str, Any] = {"logits_processors": [hook]}
     if were_set(settings, *group(SAMPLING)):
@@ -98,6 +104,9 @@ class _Hook:
         self._chain = chain
         self._mask_prompt = mask_prompt
         self._prompt = None if prompt is None else np.array(as_row(prompt, "prompt"))
+        stages = (stage for _, stage in chain.stages())
+        self._finds_the_prompt = any(getattr(s, "needs_the_prompts_end", False) for s in stages)
+        self._prompt_lengths: LRUCache[int, int] = LRUCache(4096)  # By a history's hash.
 
     def __call__(self, tokens: Tokens, logits: mx.array) -> mx.array:
         if _is_speculating():
@@ -115,11 +124,19 @@ class _Hook:
 
     def _history(self, tokens: mx.array) -> PenaltyWindow:
         if self._prompt is None:
-            return PenaltyWindow(tokens, ())
+            length = self._length_of_the_prompt(tokens) if self._finds_the_prompt else tokens.size
+            return PenaltyWindow(tokens[:length], tokens[length:])
         generated = tokens[_overlap(self._prompt, np.array(tokens)) :]
         length = self._prompt.size
         mask = mx.arange(length + generated.size) < length if self._mask_prompt else None
         return PenaltyWindow(mx.array(self._prompt), generated, mask)
+
+    def _length_of_the_prompt(self, tokens: mx.array) -> int:
+        """A history that is an earlier one and one token more has its prompt. Any other is one."""
+        history = np.array(tokens)
+        length = self._prompt_lengths.get(hash(history[:-1].tobytes()), history.size)
+        self._prompt_lengths[hash(history.tobytes())] = length
+        return length
 
 
 def _is_speculating() -> bool:

@@ -26,6 +26,7 @@ from mlx_rep.models.runner import Runner
 from mlx_rep.reading.document import Document
 from mlx_rep.reading.fields import checked
 from mlx_rep.result import Chunk, Comparison, Result
+from mlx_rep.result.extraction import Extraction, Extractions
 from mlx_rep.runs.asking_worker import AskingWorker
 from mlx_rep.runs.config import RunConfig
 from mlx_rep.runs.read import read
@@ -149,6 +150,12 @@ class VLM:
     def read(self, source: Images, settings: Settings | None = None, **options: Any) -> Document:
         """A PDF, a picture or a folder as Markdown: `mlx_rep.read` with this model."""
         return read(source, settings, model=self, **options)
+
+    def extract(self, source: Images, schema: Any, **options: Any) -> Extraction | Extractions:
+        """A document's fields, each quoted from its page: `mlx_rep.extract` with this model."""
+        from mlx_rep.runs.extract import extract  # Its libraries take a moment to import.
+
+        return extract(source, schema, model=self, **options)
 
     def chat(
         self,

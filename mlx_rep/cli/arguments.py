@@ -34,11 +34,14 @@ _NEEDS = ("redo", "output"), ("figures", "to")
 _NEED_EACH = ("output", "each"), ("pages", "each"), ("dpi", "each"), ("password", "each")
 _COMMANDS = """commands, each with a --help of its own:
   read      Turn PDFs and pictures into Markdown.
-  serve     Serve a model to OpenAI clients.
+  extract   Take fields from documents, each quoted from its page.
+  serve     Serve a model to OpenAI clients, and documents to Docling's.
+  mcp       Let an agent read and extract.
   review    List a run's pages that have an error or a doubt.
   accept    Take pages out of the review as they are.
   correct   Put your own text in place of a page's.
   export    Write a run's results as a table, or beside each picture.
+  check     Test a model on this machine, beside mlx-vlm.
   samples   Put a sample PDF and picture in the current folder."""
 # What `--help` and `read --help` show. `--help-all` has the rest.
 _FOR_A_QUESTION = {
@@ -184,6 +187,60 @@ def read_parser(shows_all: bool = True) -> Parser:
     return parser
 
 
+def extract_parser() -> Parser:
+    parser = Parser(
+        prog="mlx-rep extract",
+        usage='%(prog)s PATH ... (--fields "seller, total:number" | --json-schema FILE) [options]',
+        description="Take fields from PDFs and pictures. Each value is quoted from its page.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument_group("extracting").add_argument
+    add("paths", nargs="+", metavar="PATH", help="PDFs, pictures and folders.")
+    types = "Names, each with an optional :number, :integer, :date or :boolean."
+    add("--fields", metavar="LIST", help=types)
+    add("--json-schema", metavar="FILE", help="A JSON schema, or a file that has one.")
+    add("--to", metavar="FILE", help="A .xlsx, .csv, .jsonl or .json file. (default: stdout)")
+    add("--output", metavar="FILE.jsonl", help="The results file; a rerun resumes it.")
+    add("--report", metavar="FILE.html", help="Show each value's box on its page.")
+    add("--overwrite", action="store_true", help="Replace files that would otherwise be kept.")
+    add("--pages", metavar="1-3,7", help="The pages of each file to read. (default: all)")
+    add("--password", metavar="TEXT", help="For locked PDFs. A terminal is asked otherwise.")
+    effort = "How the pages are read, as in `read`. (default: fast)"
+    add("--effort", choices=EFFORT.options, default="fast", help=effort)
+    add("--reader", metavar="NAME", help=f"The model for that. (default: {DEFAULT_READER})")
+    add("--batch-size", type=int, metavar="N", help="Documents that share a pass. (default: 8)")
+    group = parser.add_argument_group("model")
+    _add_model_name(group, DEFAULT_MODEL)
+    _add_loading(group)
+    parser.set_defaults(cache_size=0, preset=None)
+    return parser
+
+
+def mcp_parser() -> Parser:
+    parser = Parser(
+        prog="mlx-rep mcp",
+        description="Let an agent read and extract, as an MCP server on stdin and stdout.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("folders", nargs="+", metavar="FOLDER", help="It opens only files under these.")
+    _add_model_name(parser, DEFAULT_MODEL)
+    _add_reader(parser)
+    _add_loading(parser)
+    parser.set_defaults(cache_size=DEFAULT_CACHE_SIZE, preset=None)
+    return parser
+
+
+def _add_model_name(group: Any, default: str) -> None:
+    text = f"A hub name or a folder. (default: {default})"
+    group.add_argument("--model", default=default, metavar="NAME", help=text)
+
+
+def _add_reader(group: Any) -> None:
+    text = "Reads what a document's own words can't settle. (default: %(default)s)"
+    group.add_argument("--reader", default=DEFAULT_READER, metavar="NAME", help=text)
+
+
 def _hide(parser: Parser, is_hidden: Callable[[str], bool]) -> None:
     """Leave some flags out of the help. They still work."""
     for action in vars(parser)["_actions"]:
@@ -212,29 +269,31 @@ def serve_parser() -> Parser:
     add("--allow-origin", action="append", metavar="URL", help="A web page that may call it.")
     queue = "Requests that may wait. (default: %(default)s)"
     add("--max-queue", type=int, default=_LONGEST_QUEUE, metavar="N", help=queue)
-    _add_model(parser, DEFAULT_MODEL)
+    _add_reader(_add_model(parser, DEFAULT_MODEL))
     _add_settings(parser, parser.add_argument_group(PROMPT), Settings(None, **_FOR_A_SERVER))
+    return parser
+
+
+def check_parser() -> Parser:
+    parser = Parser(
+        prog="mlx-rep check",
+        description="Compare our decoding with mlx-vlm's, and our shortcuts with plain decoding, "
+        "on this machine. The status is 1 if any tokens differ.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("model", metavar="MODEL", help="A hub name or a folder.")
+    length = "The length of each answer. (default: %(default)s)"
+    parser.add_argument("--max-tokens", type=int, default=64, metavar="N", help=length)
+    _add_loading(parser)
+    parser.set_defaults(cache_size=0, preset=None)
     return parser
 
 
 def _add_model(parser: Parser, default: str, preset: str | None = None) -> Any:
     group = parser.add_argument_group("model")
     add = group.add_argument
-    add(
-        "--model",
-        default=default,
-        metavar="NAME",
-        help=f"A hub name or a folder. (default: {default})",
-    )
-    add("--adapter-path", metavar="FOLDER", help="LoRA weights to apply.")
-    add("--revision", metavar="NAME", help="A branch, tag or commit on the hub.")
-    add("--trust-remote-code", action="store_true", help="Let the model's own Python code run.")
-    add(
-        "--dtype",
-        choices=DTYPES.options,
-        default="auto",
-        help="auto is float32 on a Linux CPU, and elsewhere the checkpoint's. (default: auto)",
-    )
+    _add_model_name(group, default)
+    _add_loading(group)
     add(
         "--cache-size",
         type=int,
@@ -245,6 +304,19 @@ def _add_model(parser: Parser, default: str, preset: str | None = None) -> Any:
     text = "Settings for a kind of work; flags override it."
     add("--preset", choices=PRESETS, help=f"{text} (default: {preset})" if preset else text)
     return group
+
+
+def _add_loading(group: Any) -> None:
+    add = group.add_argument
+    add("--adapter-path", metavar="FOLDER", help="LoRA weights to apply.")
+    add("--revision", metavar="NAME", help="A branch, tag or commit on the hub.")
+    add("--trust-remote-code", action="store_true", help="Let the model's own Python code run.")
+    add(
+        "--dtype",
+        choices=DTYPES.options,
+        default="auto",
+        help="auto is float32 on a Linux CPU, and elsewhere the checkpoint's. (default: auto)",
+    )
 
 
 def _add_prompt(group: Any, help: str) -> None:
@@ -286,6 +358,9 @@ def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Setti
     parsers: dict[str, Callable[[], Parser]] = {
         "read": partial(read_parser, "--help-all" in argv),
         "serve": serve_parser,
+        "check": check_parser,
+        "extract": extract_parser,
+        "mcp": mcp_parser,
         "": partial(build_parser, "--help-all" in argv),
     }
     args = parsers[command]().parse(argv)
@@ -293,12 +368,16 @@ def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Setti
     vars(args).update(dict.fromkeys(absent - vars(args).keys()))
     if is_read:
         _check_formats(args)
+    if command == "extract" and (args.fields is None) == (args.json_schema is None):
+        raise ValueError("extract needs one of --fields and --json-schema")
+    if command == "check":
+        kinds.Integer(2).check("--max-tokens", args.max_tokens)
     if command == "serve":
         kinds.Integer(0).check("--max-queue", args.max_queue)
         if "image_position" in args:
             raise ValueError("--image-position can't be honoured: a request places its pictures")
     used = {name for name, value in vars(args).items() if value is not None and value is not False}
-    for name, needed in _NEEDS if is_read else (*_NEEDS, *_NEED_EACH):
+    for name, needed in _NEEDS if is_read or command == "extract" else (*_NEEDS, *_NEED_EACH):
         if name in used and needed not in used:
             raise ValueError(f"{flag(name)} needs {flag(needed)}")
     if "fps" in used and not used & {"video", "each"}:
@@ -321,7 +400,7 @@ def parse(argv: list[str], command: str = "") -> tuple[argparse.Namespace, Setti
         fields["json_schema"] = read_text(schema, "schema")
     if command == "serve":
         fields = _FOR_A_SERVER | fields
-    traced = {"trace": True} if args.report and not is_read else {}
+    traced = {"trace": True} if args.report and not command else {}
     settings = Settings(args.preset, **traced | fields)
     if args.predicted is not None:
         args.predicted = read_text(args.predicted, "predicted text")
@@ -340,14 +419,15 @@ def _check_formats(args: argparse.Namespace) -> None:
     formats = set(args.format or ["md"])
     if len(formats) > 1 and not args.to:
         raise ValueError("several formats need --to")
-    if "pdf" in formats and not args.to:
-        raise ValueError("--format pdf needs --to")
+    if formats & {"pdf", "xlsx"} and not args.to:
+        raise ValueError(f"--format {min(formats)} needs --to")
     if args.invalidate_digital_signatures and "pdf" not in formats:
         raise ValueError("--invalidate-digital-signatures needs --format pdf")
-    if args.figures and formats <= {"txt", "pdf"}:
+    if args.figures and formats <= {"txt", "pdf", "csv", "xlsx"}:
         raise ValueError(f"--figures can't matter with --format {min(formats)}")
-    if (args.page_marks or args.keep_headers) and formats == {"pdf"}:
-        raise ValueError("--page-marks and --keep-headers can't matter with --format pdf")
+    if (args.page_marks or args.keep_headers) and formats <= {"pdf", "csv", "xlsx"}:
+        name = min(formats)
+        raise ValueError(f"--page-marks and --keep-headers can't matter with --format {name}")
     if args.page_marks and formats == {"json"}:
         raise ValueError("--page-marks can't matter with --format json, whose items have pages")
 

@@ -59,7 +59,7 @@ def _choose(argv: list[str]) -> Callable[[Output], int]:
         from mlx_rep.cli import results
 
         return partial(getattr(results, name), args)
-    if name in ("read", "serve"):
+    if name in ("read", "extract", "serve", "mcp", "check"):
         return partial(_with_a_model, name, *parse(rest, name))
     args, settings = parse(argv)
     return partial(

@@ -6,16 +6,15 @@ import os
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+from mlx_rep.cli.models import other_model
 from mlx_rep.cli.progress import Progress
 from mlx_rep.cli.reports import write_report
 from mlx_rep.cli.terminal import Output, passwords, say
 from mlx_rep.inputs.documents import PageRanges
-from mlx_rep.models.lazy import LazyModel, load_model
-from mlx_rep.models.origin import Origin
+from mlx_rep.models.lazy import LazyModel
 from mlx_rep.reading.document import Document, Style, files_of, refuse_an_input
 from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.result import Result
@@ -30,7 +29,7 @@ from mlx_rep.settings import Settings
 
 
 def run(args: Namespace, settings: Settings, model: LazyModel, output: Output) -> int:
-    second = Origin(args.second_model, dtype=args.dtype) if args.second_model else None
+    second = other_model(args.second_model, model, args) if args.second_model else None
     options = Options(args.check_page, args.text_layer, args.dialect, args.effort)
     config = RunConfig(
         args.prompt,
@@ -38,7 +37,7 @@ def run(args: Namespace, settings: Settings, model: LazyModel, output: Output) -
         PageRanges(args.pages),
         args.dpi,
         options,
-        second_model=second,
+        second_model=second.origin if second else None,
         passwords=passwords(args.password),
         workers=args.workers,
     )
@@ -63,9 +62,7 @@ def run(args: Namespace, settings: Settings, model: LazyModel, output: Output) -
         if count > 1 and not (args.to or args.output or args.report):
             raise ValueError(f"there are {count} files to read: name a folder with --to")
         folder = _Folder(args, job.run, formats, style) if args.to else None
-        load = partial(load_model, trust_remote_code=args.trust_remote_code, cache_size=0)
-        other = LazyModel(second, partial(load, second)) if second else None
-        job.prepare(ReadingWorker(config, model, other))
+        job.prepare(ReadingWorker(config, model, second))
         pages = noted(job.outcomes())
         if folder:
             job.note_faults(folder.write_all(pages))
@@ -91,8 +88,8 @@ def _print(pages: Iterable[Result], suffix: str, style: Style, output: Output) -
 
 
 def _write(pages: list[Result], suffix: str, style: Style, output: Output) -> None:
-    (data,) = files_of(Document(pages), Path(f"-.{suffix}"), style).values()
-    output.write(data.decode())
+    files = files_of(Document(pages), Path(f"-.{suffix}"), style).values()
+    output.write("\r\n".join(data.decode("utf-8-sig") for data in files))
 
 
 class _Folder:

@@ -19,8 +19,8 @@ from mlx_rep.runs.choosing import named
 from mlx_rep.runs.documents import document_of
 from mlx_rep.runs.export.sidecars import write_sidecars
 from mlx_rep.runs.export.tables import as_csv, as_json
-from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.runs.own_files import OwnFiles, Reading
+from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.results_file import ResultsFile
 from mlx_rep.runs.skipped import Skipped

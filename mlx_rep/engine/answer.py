@@ -65,7 +65,7 @@ class Answer:
         prompt = runner.prompt.length if runner.prompt else 0
         now = prompt + runner.length
         expected = max(now, prompt + min(self.limit, _USUAL_ANSWER))
-        return CacheSize(runner.bytes_a_token * now, runner.bytes_a_token * expected)
+        return CacheSize(runner.footprint.at(now), runner.footprint.at(expected))
 
     def catch_up(self) -> None:
         """Bring the cache to the tokens that are kept: at the start, and after any going back."""

@@ -22,6 +22,9 @@ from mlx_rep.settings import SAMPLING, Settings, asks_for_a_penalty, group, set_
 Processors: TypeAlias = Sequence[LogitProcessor | Hook]
 SampleFunction: TypeAlias = Callable[[mx.array], mx.array]
 
+# A penalty and its window. A description takes up again what it said some paragraphs ago.
+_ON_WORDS = 1.15, 256
+
 
 def exempt_ids(settings: Settings, classes: TokenClasses) -> dict[str, frozenset[int]]:
     """The ids that penalties leave alone, by class."""
@@ -43,11 +46,10 @@ def build_processors(
     settings: Settings,
     classes: TokenClasses,
     callers: Processors | None = None,
-    can_rewind: bool = True,
 ) -> list[LogitProcessor | Hook]:
     """Return the processors in order: biases, bans, penalties, DRY, n-grams, the caller's own.
 
-    The default penalty is not among them. It waits for a loop, if the answer `can_rewind` one.
+    The default penalty is not among them. It waits until the answer repeats itself.
     """
     fixed: list[LogitProcessor] = []
     if settings.logit_bias:
@@ -65,7 +67,7 @@ def build_processors(
     # Runs of digits and dots are the very job of DRY and n-grams, so structure is never exempt.
     spared = frozenset().union(*(ids for name, ids in exempt.items() if name != "structure"))
     sequences = [*_dry(settings, classes, spared), *_ngrams(settings, spared)]
-    may_penalise_later = can_rewind and _waits_for_a_loop(settings, callers)
+    may_penalise_later = waits_for_evidence(settings, callers)
     if not (penalties or sequences or callers or may_penalise_later):
         _warn_idle(settings, "with no penalty", "exempt", "exempt_tokens", "penalize_prompt")
     shielded = [OwnMask(processor, not settings.penalize_prompt) for processor in sequences]
@@ -91,15 +93,25 @@ def penalties_after_a_loop(
     masked penalty, whose ring is filled from all the tokens that are kept.
     """
     plain = OwnMask(MaskedRepetitionContext(1.1, 64), mask_prompt=False)
-    if not _waits_for_a_loop(settings, callers):
+    if not waits_for_evidence(settings, callers):
         return [plain]
     exempt = frozenset().union(*exempt_ids(settings, classes).values())
     shape = settings.repetition_penalty, settings.repetition_context_size
     return [plain, MaskedRepetitionContext(*shape, masked_token_ids=exempt, skip_masked=True)]
 
 
-def _waits_for_a_loop(settings: Settings, callers: Processors | None) -> bool:
-    """Whether the default penalty is to start at a rewind. A caller's processors replace it."""
+def penalty_on_words(settings: Settings, classes: TokenClasses) -> LogitProcessor:
+    """Return the penalty for prose that has begun to repeat itself.
+
+    All tokens but those that begin a word are masked, so it can change which word comes, and never
+    how a name or a serial number is spelt.
+    """
+    exempt = classes.vocabulary.within_words.union(*exempt_ids(settings, classes).values())
+    return MaskedRepetitionContext(*_ON_WORDS, masked_token_ids=exempt, skip_masked=True)
+
+
+def waits_for_evidence(settings: Settings, callers: Processors | None) -> bool:
+    """Whether the default penalty starts once the text repeats. A caller's own replace it."""
     return settings.on_loop == "rewind" and callers is None and not asks_for_a_penalty(settings)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
@@ -11,6 +11,7 @@ import numpy as np
 from llguidance import LLMatcher
 
 from mlx_rep.engine.closing import Closer
+from mlx_rep.engine.verbatim import JsonPlace, QuotedStrings, Verbatim
 from mlx_rep.guards.json_text import Nesting
 from mlx_rep.models import backend
 from mlx_rep.models.token_classes import TokenClasses
@@ -31,7 +32,13 @@ class Grammar(Processor):
     reads_tokens = True
     _tokenizers: ClassVar[WeakKeyDictionary[Any, Any]] = WeakKeyDictionary()
 
-    def __init__(self, schema: str, classes: TokenClasses, end: frozenset[int]) -> None:
+    def __init__(
+        self,
+        schema: str,
+        classes: TokenClasses,
+        end: frozenset[int],
+        verbatim: Verbatim | None = None,
+    ) -> None:
         if classes.tokenizer not in self._tokenizers:
             self._tokenizers[classes.tokenizer] = backend.guidance_tokenizer(classes.tokenizer)
         tokenizer = self._tokenizers[classes.tokenizer]
@@ -39,6 +46,7 @@ class Grammar(Processor):
         if error := self._fresh.get_error():
             raise ValueError(f"json_schema can't be used with this model: {error}")
         self._vocabulary = classes.vocabulary
+        self._quoted = QuotedStrings(verbatim, schema, classes.vocabulary) if verbatim else None
         self._end = sorted(end)
         self._exits: dict[int, int | None] = {}
         self._forced: dict[int, int] = {}
@@ -66,6 +74,7 @@ class Grammar(Processor):
     def _begin(self) -> None:
         self._matcher = self._fresh.deep_copy()
         self._nesting = Nesting()
+        self._place = JsonPlace()
         self._count = 0
         self._closing = 0
 
@@ -89,6 +98,8 @@ class Grammar(Processor):
             self._matcher.consume_token(token)
         self._closing = self._exits.get(self._count) or self._closing
         self._count += 1
+        if self._quoted:
+            self._place = reduce(JsonPlace.after, self._vocabulary[token], self._place)
         for mark in self._vocabulary.show(token):
             self._nesting = self._nesting.after(mark)
             if self._nesting.depth < self._closing:
@@ -112,6 +123,8 @@ class Grammar(Processor):
         allowed = np.zeros(logits.size, bool)
         allowed[: bits.size] = bits[: logits.size]
         allowed[[t for t in self._end if t < logits.size]] = self._matcher.is_accepting()
+        if self._quoted:
+            allowed = self._quoted.narrowed(allowed, self._place)
         if self._closing or self._count in self._exits:
             allowed = self._closers_among(allowed)
         return mx.where(mx.array(allowed), logits, -mx.inf)

@@ -6,11 +6,17 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from functools import cached_property
 
 import mlx.core as mx
 
 from mlx_rep.engine.answer import Answer
-from mlx_rep.engine.assembly import exempt_ids, penalties_after_a_loop
+from mlx_rep.engine.assembly import (
+    exempt_ids,
+    penalties_after_a_loop,
+    penalty_on_words,
+    waits_for_evidence,
+)
 from mlx_rep.engine.grammar import Grammar
 from mlx_rep.engine.logprobs import Scored
 from mlx_rep.engine.loop import run_alone
@@ -21,11 +27,13 @@ from mlx_rep.engine.thinker import budget_of, thinking_of
 from mlx_rep.engine.tracing import Tracer
 from mlx_rep.guards.detectors import Suspicion
 from mlx_rep.guards.guard import BANNED, LOOP, Cut, Guard
+from mlx_rep.guards.restating import Restating
 from mlx_rep.guards.thinking import Splitter
 from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
 from mlx_rep.inputs.videos import Video
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
+from mlx_rep.processors.protocol import LogitProcessor
 from mlx_rep.result import Chunk, Doubt, Result
 
 INTERRUPTED = "interrupted"
@@ -78,6 +86,9 @@ class GuardedAnswer(Answer):
         self._thinking_budget = budget_of(settings)
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._vocabulary, exempt) if settings.trace else None
+        is_watched = waits_for_evidence(settings, request.processors) and not grammar
+        self._restating = Restating(self._prompt_text) if is_watched else None
+        self._penalises_words = False
         self._rewinds = 0
         self._sampled = 0
         self._started = 0.0
@@ -111,6 +122,8 @@ class GuardedAnswer(Answer):
         if cut:
             self.apply(cut)
         self._follow_thinking()
+        if self._restating and self.is_running:
+            self._follow_restating(self._restating)
         # A proof may look past the limit, for as long as that costs no more than reaching it could.
         limit = self._settings.max_tokens
         looks_on = not self._schema_guard and self.guard.is_proving and self.runner.passes < limit
@@ -120,6 +133,23 @@ class GuardedAnswer(Answer):
         super().review(taken)
         if self._waiting_grammar and self.sequence.finish_reason == "stop":
             self._follow_thinking(has_ended=True)
+
+    def _follow_restating(self, restating: Restating) -> None:
+        """Start or suspend the penalty on words. The next token is then decided again."""
+        is_needed = restating.needs_a_penalty(self.guard.transcript.text)
+        if is_needed != self._penalises_words:
+            self._penalises_words = is_needed
+            self.sequence.set_passing([self._penalty_on_words] if is_needed else [])
+            self.go_back(len(self.sequence.tokens))
+
+    @cached_property
+    def _penalty_on_words(self) -> LogitProcessor:
+        return penalty_on_words(self._settings, self._request.model.token_classes)
+
+    def _prompt_text(self) -> str:
+        return b"".join(map(self._vocabulary.__getitem__, self.source.tokens)).decode(
+            errors="ignore"
+        )
 
     def _follow_thinking(self, has_ended: bool = False) -> None:
         """Close thinking that has spent its budget, and start the schema once there is none."""

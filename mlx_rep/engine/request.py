@@ -17,7 +17,9 @@ from mlx_rep.engine.assembly import (
 )
 from mlx_rep.engine.drafter import Drafter
 from mlx_rep.engine.grammar import Grammar
+from mlx_rep.engine.guessers import ExpectedText, Speller
 from mlx_rep.engine.sequence import Sequence
+from mlx_rep.engine.verbatim import Verbatim
 from mlx_rep.inputs.prompts import Message, images_in
 from mlx_rep.models import families
 from mlx_rep.models.encoding import encode
@@ -93,18 +95,29 @@ class Request:
         return self
 
     def drafter(self, source: ModelInput) -> Drafter | None:
-        return Drafter(source, self.model.token_classes, self.predicted) if self.drafts else None
+        if not self.drafts:
+            return None
+        classes = self.model.token_classes
+        drafter = Drafter(source, classes, self.predicted)
+        if self._verbatim:
+            drafter.add(ExpectedText(self._verbatim.text, Speller(classes)))
+        return drafter
 
-    def sequence(self, source: ModelInput, can_rewind: bool = True) -> Sequence:
+    @property
+    def _verbatim(self) -> Verbatim | None:
+        return next((p for p in self.processors or () if isinstance(p, Verbatim)), None)
+
+    def sequence(self, source: ModelInput) -> Sequence:
         """Build an empty sequence for this prompt, with its processors, sampler and mask."""
         settings = self.settings
         classes = self.model.token_classes
         if self.sampler and (clash := were_set(settings, *group(SAMPLING))):
             raise ValueError(f"sampler= replaces {', '.join(clash)}: give one or the other")
-        processors = build_processors(settings, classes, self.processors, can_rewind)
+        processors = build_processors(settings, classes, self.processors)
         end = end_ids(settings, classes)
         if settings.json_schema:
-            processors.append(Grammar(settings.json_schema, classes, end))
+            processors = [p for p in processors if p is not self._verbatim]
+            processors.append(Grammar(settings.json_schema, classes, end, self._verbatim))
         sampler = self.sampler or build_sampler(settings, classes)
         spare_media = "media" in settings.exempt
         exempt = frozenset().union(*exempt_ids(settings, classes).values())

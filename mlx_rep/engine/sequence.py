@@ -82,7 +82,7 @@ class Sequence:
         self.is_scored = False
         self.favourites_to_rank: int | None = None
         self.finish_reason: str | None = None
-        self._chain = Chain(*processors)
+        self._chain = Chain(Chain(), *processors)  # The first holds those that come and go.
         self._sampler = sampler
         self._exempt = TokenSet(exempt)
         self._trace = trace
@@ -96,7 +96,12 @@ class Sequence:
 
     def add_processors(self, processors: Processors) -> None:
         """Put processors before the others, from the next `restore` on."""
-        self._chain = Chain(*processors, *self._chain.processors)
+        passing, *others = self._chain.processors
+        self._chain = Chain(passing, *processors, *others)
+
+    def set_passing(self, processors: Processors) -> None:
+        """Use these first, from the next `restore` on, in place of the last that were set."""
+        self._chain = Chain(Chain(*processors), *self._chain.processors[1:])
 
     @property
     def processors(self) -> list[LogitProcessor]:

@@ -23,11 +23,15 @@ Task: TypeAlias = Generator[Answer, None, Value]
 
 @dataclass
 class _Job(Generic[Key]):
-    """A task under way. `start` makes it anew, if it has to be tried again."""
+    """A task under way. `start` makes it anew, if it has to be tried again.
+
+    `answer` is its next one, while that waits for its prompt to be read.
+    """
 
     key: Key
     start: Callable[[], Task[Result]]
     task: Task[Result]
+    answer: Answer | None = None
 
 
 class Scheduler(Generic[Key]):
@@ -73,9 +77,14 @@ class Scheduler(Generic[Key]):
 
         A task that fails ends with a result that has an `error`.
         """
-        if self.may_start_one():
-            return self._advance(self._waiting.popleft(), None, len(self._running) + 1)
-        return self.make_a_pass()
+        if not self.may_start_one():
+            return self.make_a_pass()
+        job = self._waiting.popleft()
+        if not job.answer:
+            return self._advance(job, None, len(self._running) + 1)
+        self._engine.add(job.answer)
+        self._running[job.answer] = job
+        return []
 
     def may_start_one(self) -> bool:
         return bool(self._waiting) and self._has_room()
@@ -119,8 +128,8 @@ class Scheduler(Generic[Key]):
                 self._retry_with_fewer(job, rows, failure)
                 return []
             return [(job.key, Result(error=str(failure) or type(failure).__name__))]
-        self._engine.add(answer)
-        self._running[answer] = job
+        job.answer = answer
+        self._waiting.appendleft(job)
         return []
 
     def _retry_with_fewer(self, job: _Job[Key], rows: int, failure: Exception) -> None:

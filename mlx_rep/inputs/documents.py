@@ -91,6 +91,9 @@ class PageRanges:
             raise ValueError(f"pages must count from 1 and look like 1-3,7,10-, not {self._text!r}")
         return pages
 
+    def __str__(self) -> str:
+        return self._text
+
     def __contains__(self, page: int) -> bool:
         return any(page in pages for pages in self._ranges)
 

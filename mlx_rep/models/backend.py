@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from mlx_vlm.generate import GenerationResult, generate_step
+from mlx_vlm.generate import GenerationResult, batch_generate, generate_step
 from mlx_vlm.generate.ar import _PositionedTargetSampler as SeededSampler
 from mlx_vlm.generate.ar import _prepare_image_prefill as mark_image_prefill
 from mlx_vlm.generate.ar import clamp_temperature, resolve_sampling_defaults
@@ -47,6 +47,7 @@ __all__ = [
     "RotatingKVCache",
     "SeededSampler",
     "apply_chat_template",
+    "batch_generate",
     "cache_nbytes",
     "can_prefill_in_chunks",
     "clamp_temperature",

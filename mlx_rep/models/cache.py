@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import mlx.core as mx
+from mlx.utils import tree_flatten
 
 from mlx_rep.models import backend, families
 from mlx_rep.models.windows import Window
@@ -14,6 +18,19 @@ from mlx_rep.settings import Settings
 class _Checkpoint(NamedTuple):
     length: int
     layers: dict[int, Any]  # By their places, copies of those that can't be trimmed.
+
+
+class Footprint(NamedTuple):
+    """The bytes of a cache: those that are `fixed`, and each growing layer's for a token.
+
+    A growing layer also has the most tokens that it keeps.
+    """
+
+    fixed: int = 0
+    growing: tuple[tuple[int, float], ...] = ()
+
+    def at(self, length: int) -> int:
+        return self.fixed + int(sum(each * min(length, most) for each, most in self.growing))
 
 
 class Cache:
@@ -38,6 +55,23 @@ class Cache:
     def nbytes(self) -> int:
         saved = [list(point.layers.values()) for point in self._checkpoints.values()]
         return backend.cache_nbytes([self.layers, saved])
+
+    def footprint(self) -> Footprint:
+        """How its bytes depend on its length. It must hold a token at least."""
+        saved = [list(point.layers.values()) for point in self._checkpoints.values()]
+        fixed = backend.cache_nbytes(saved)
+        growing = []
+        for layer in (part for own in self.layers for part in getattr(own, "caches", [own])):
+            arrays = [
+                a for a in dict(tree_flatten([layer.state])).values() if isinstance(a, mx.array)
+            ]
+            size = sum(array.nbytes for array in arrays)
+            if isinstance(layer, backend.ArraysCache) or not size or arrays[0].ndim < 3:
+                fixed += size
+            else:
+                most = getattr(layer, "max_size", None) or math.inf
+                growing.append((size // arrays[0].shape[-2], getattr(layer, "most_held", most)))
+        return Footprint(fixed, tuple(growing))
 
     def copy(self) -> Cache:
         """A twin, which shares its arrays until either is written to."""

@@ -42,6 +42,10 @@ class Encoded:
         tokens = self.source.tokens
         ids = mx.array([(tokens[:1] * count + tokens)[-count:]], mx.int32)
         embeddings = arguments.pop("inputs_embeds")[:, -count:]
+        types = arguments.get("mm_token_type_ids")
+        if types is not None and not any(self.source.media[-count:]):
+            # Gemma 4 would refuse to go on from a cache, for the sake of images that are in it.
+            arguments["mm_token_type_ids"] = mx.zeros_like(types)
         backend.mark_image_prefill(model.language_model, ids, arguments)
         return Tail(ids, embeddings, arguments)
 

@@ -14,12 +14,30 @@ _POSITION_NOTES = ("_position_ids", "_rope_deltas", "_prompt_ids")
 _NOTES = (*_POSITION_NOTES, "_deepstack_target_layers")
 # Several tokens in a pass give other logits than one at a time.
 _INEXACT = {"gemma3n", "falcon_ocr", "falcon_perception", "florence2"}
-# Rows of a batch get the logits that they would get alone.
+# Rows of a batch get the logits that they would get alone. A model's caches can't tell that, since
+# it also depends on how its attention takes each row's offset.
 _BATCHING = {
-    "idefics3", "smolvlm", "granite_docling", "granite4_vision", "llava-qwen2", "qwen2_vl",
-    "qwen2_5_vl", "qwen3_vl", "glm_ocr", "paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr",
-    "qwen3_5", "gemma3", "gemma4", "lfm2_vl", "lfm2-vl",
-}  # fmt: skip
+    "idefics3",
+    "smolvlm",
+    "granite_docling",
+    "granite4_vision",
+    "llava_bunny",
+    "qwen2_vl",
+    "qwen2_5_vl",
+    "qwen3_vl",
+    "qwen3_vl_moe",
+    "qwen3_5",
+    "qwen3_5_moe",
+    "glm_ocr",
+    "paddleocr_vl",
+    "dots_ocr",
+    "mistral3",
+    "deepseekocr",
+    "gemma3",
+    "gemma4",
+    "gemma4_unified",
+    "lfm2_vl",
+}
 
 
 class Note(NamedTuple):
@@ -29,6 +47,12 @@ class Note(NamedTuple):
 
 
 Notes = list[Note]
+
+
+def family_of(model: Any) -> str:
+    """The package of mlx-vlm's that runs it. Checkpoints give one family several `model_type`s."""
+    modules = (own.__module__.split(".") for own in type(model).__mro__)
+    return next((path[2] for path in modules if path[:2] == ["mlx_vlm", "models"]), "")
 
 
 def read_notes(model: Any) -> Notes:
@@ -60,8 +84,7 @@ def stack_notes(rows: list[Notes]) -> Notes:
 def can_batch(model: Any) -> bool:
     """Whether each row of a batch gets the logits that it would get alone."""
     text = getattr(model.config, "text_config", None)
-    is_known = getattr(model.config, "model_type", None) in _BATCHING
-    return is_known and getattr(text, "model_type", None) != "mistral4"
+    return family_of(model) in _BATCHING and getattr(text, "model_type", None) != "mistral4"
 
 
 def longest_row(model: Any) -> float:
@@ -92,7 +115,7 @@ def holds_every_token(layer: Any, after: int = 0) -> bool:
 
 
 def is_exact_in_drafts(model: Any) -> bool:
-    return getattr(model.config, "model_type", None) not in _INEXACT
+    return family_of(model) not in _INEXACT
 
 
 def takes_many_tokens(model: Any, cache: list[Any], count: int) -> bool:

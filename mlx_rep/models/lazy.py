@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
@@ -21,10 +22,13 @@ class LazyModel:
         self.origin = origin
         self._load = load
         self._model: Model | None = None
+        self._lock = threading.Lock()
 
     @classmethod
     def of(cls, given: Any) -> LazyModel:
         """From a `VLM`, a hub name or a folder. The last two that were named stay in memory."""
+        if isinstance(given, LazyModel):
+            return given
         if isinstance(given, (str, os.PathLike)):
             origin = Origin(os.fspath(given))
             return cls(origin, partial(_load_once, origin))
@@ -43,8 +47,9 @@ class LazyModel:
         return self._model is not None
 
     def get(self) -> Model:
-        self._model = self._model or self._load()
-        return self._model
+        with self._lock:
+            self._model = self._model or self._load()
+            return self._model
 
 
 def load_model(

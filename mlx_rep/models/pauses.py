@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_TOKENS_BETWEEN_PAUSES = 64
+_SECONDS_BETWEEN_PAUSES = 0.2
+_FEWEST_TOKENS = 64  # A narrower pass takes nearly as long.
 
 _other_work: ContextVar[Callable[[], None] | None] = ContextVar("other_work", default=None)
 
@@ -28,6 +30,17 @@ def pause() -> None:
             work()
 
 
-def tokens_at_once(wanted: int) -> int:
-    """How many of a prompt's tokens to feed in a pass."""
-    return min(wanted, _TOKENS_BETWEEN_PAUSES) if _other_work.get() else wanted
+class Pace:
+    """Sizes the chunks of a prompt by the time that the last one took, while other work waits."""
+
+    def __init__(self) -> None:
+        self._tokens = _FEWEST_TOKENS
+
+    @contextmanager
+    def chunk(self, wanted: int) -> Iterator[int]:
+        """Yield how many tokens to feed. They must have been computed when the block ends."""
+        count = min(wanted, self._tokens) if _other_work.get() else wanted
+        began = time.perf_counter()
+        yield count
+        in_time = count * _SECONDS_BETWEEN_PAUSES / (time.perf_counter() - began)
+        self._tokens = max(int(in_time), _FEWEST_TOKENS)

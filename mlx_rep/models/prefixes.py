@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.splicing import extend
 from mlx_rep.settings.kinds import Integer
 
-_WORTH_REUSING = 64  # Tokens of plain text. Fewer are read about as fast as a cache is copied.
+WORTH_REUSING = 64  # Tokens of plain text. Fewer are read about as fast as a cache is copied.
 _BYTES_A_TOKEN = 64  # In the lists of a prompt's tokens and flags.
 
 
@@ -51,6 +51,8 @@ class Prefix:
         `later` gives the part of the prompt that follows so many pictures, if it can stand alone.
         """
         old = self.encoded
+        if (whole.pictures or ())[: len(self.pictures)] != self.pictures:
+            return encode(model, whole)
         has_more = whole.pictures != self.pictures
         rest = later(len(self.pictures)) if has_more else None
         if (rest or not has_more) and (extended := extend(model, old, whole, rest)):
@@ -89,7 +91,7 @@ class PrefixCache:
             # Reading an entry counts as using it, so the search goes by their keys.
             savings = {key: _saving(key[0], key[1], source) for key in self._entries}
             best = max(savings, key=savings.__getitem__, default=None)
-            is_worth_it = best is not None and savings[best] >= (0, _WORTH_REUSING)
+            is_worth_it = best is not None and savings[best] >= (0, WORTH_REUSING)
             return self._entries[best] if is_worth_it else None
 
     def add(self, prefix: Prefix) -> None:
@@ -105,7 +107,15 @@ class PrefixCache:
 def _saving(
     pictures: tuple[bytes, ...], tokens: tuple[int, ...], source: ModelInput
 ) -> tuple[int, int]:
-    """How many pictures, and how many tokens, a prompt shares with an entry that it continues."""
-    if source.pictures is None or source.pictures[: len(pictures)] != pictures:
+    """How many pictures, and how many tokens, a prompt shares with an entry."""
+    if source.pictures is None:
         return 0, 0
+    if source.pictures[: len(pictures)] != pictures:
+        return 0, shared_text(tokens, source)
     return len(pictures), common_length(tokens, source.tokens)
+
+
+def shared_text(tokens: Sequence[int], source: ModelInput) -> int:
+    """How many of these tokens a prompt begins with, before any picture and before its last."""
+    end = source.media.index(True) if any(source.media) else -1
+    return common_length(tokens, source.tokens[:end])

@@ -11,9 +11,10 @@ from typing import Any
 import mlx.core as mx
 
 from mlx_rep.models import backend, cpu, families, pauses
-from mlx_rep.models.cache import Cache, new_layers
+from mlx_rep.models.cache import Cache, Footprint, new_layers
 from mlx_rep.models.encoding import Encoded, common_length
-from mlx_rep.models.prefixes import Prefix
+from mlx_rep.models.prefixes import WORTH_REUSING, Prefix, shared_text
+from mlx_rep.models.splicing import can_splice
 from mlx_rep.models.token_classes import text_setting
 from mlx_rep.settings import Settings, were_set
 
@@ -50,7 +51,7 @@ class Runner:
         self.prompt: Encoded | None = None
         self.reused = 0  # Tokens of the prompt that were found in the earlier cache.
         self.passes = 0
-        self.bytes_a_token = 0  # Of the cache, known once the prompt is in it.
+        self.footprint = Footprint()  # Of the cache, known once the prompt is in it.
         self.carried: dict[str, Any] = {}  # Arguments that one pass hands to the next.
         self.notes: families.Notes = []
         self._fed: list[Any] = []  # The tokens after the prompt. The last may still be lazy.
@@ -157,11 +158,11 @@ class Runner:
     def _start(self) -> None:
         assert self._encode
         self.prompt = self._encode()
-        if self._earlier and self.prompt.is_continuation and self._has_a_plain_cache:
+        if self._earlier and self._has_a_plain_cache:
             self._go_on_from(self._earlier, self.prompt)
         self._encode = self._earlier = None  # They would keep the earlier prefix alive.
         self._first_logits = self._prefill()
-        self.bytes_a_token = backend.cache_nbytes(self.cache.state) // self.prompt.length
+        self.footprint = self.cache.footprint()
         if self._on_prefill:
             self._on_prefill(self.as_prefix())
 
@@ -170,12 +171,18 @@ class Runner:
         if earlier.cache is None:
             return
         tokens = prompt.source.tokens
-        surplus = len(earlier.tokens) - common_length(earlier.tokens, tokens[:-1])
         cache = earlier.cache.copy()
-        cache.go_back(cache.length - surplus)
+        # Where one token stands for a whole image, the cache has more positions than tokens.
+        extra = prompt.length - len(tokens) if prompt.is_continuation else 0
+        if prompt.is_continuation:
+            cache.go_back(extra + common_length(earlier.tokens, tokens[:-1]))
+        elif can_splice(earlier.encoded) and can_splice(prompt):
+            cache.go_back(shared_text(earlier.tokens, prompt.source))
+        else:
+            return
         if cache.length and self._can_chunk(prompt.length - cache.length):
             self.cache = cache
-            self.reused = len(tokens) - (prompt.length - cache.length)
+            self.reused = cache.length - extra
 
     def _prefill(self) -> mx.array:
         """Feed as much of the prompt as the cache lacks."""
@@ -191,15 +198,19 @@ class Runner:
                 "prefill_step_size can't matter: this prompt can't be split", stacklevel=2
             )
         marks = _where_prompts_part(self.prompt) if cache.is_recurrent else {}
+        step = self._settings.prefill_step_size
+        pace = pauses.Pace()
         # The last position goes alone, so that no other has its logits computed.
         while chunked and cache.length < end - 1:
             stop = min(at for at in (*marks, end - 1) if at > cache.length)
             pauses.pause()
-            n = pauses.tokens_at_once(min(self._settings.prefill_step_size, stop - cache.length))
-            self._absorb(ids[:, :n], inputs_embeds=embeddings[:, :n], n_to_process=n, **arguments)
-            self._quantise()
-            mx.eval(cache.state)
-            mx.clear_cache()
+            with pace.chunk(min(step, stop - cache.length)) as n:
+                part = embeddings[:, :n]
+                self._absorb(ids[:, :n], inputs_embeds=part, n_to_process=n, **arguments)
+                self._quantise()
+                mx.eval(cache.state)
+            if (cache.length + n) // step > cache.length // step or cache.length + n == end - 1:
+                mx.clear_cache()
             cache.length += n
             if cache.length in marks:
                 cache.checkpoint(marks[cache.length])
@@ -264,5 +275,7 @@ def _where_prompts_part(prompt: Encoded) -> dict[int, str]:
     media = prompt.source.media
     marks = {prompt.length - _REPLY_HEADER: "question"}
     if any(media):
+        if media.index(True) >= WORTH_REUSING:
+            marks[media.index(True)] = "text"
         marks[prompt.length - media[::-1].index(True)] = "picture"
     return marks

@@ -34,7 +34,7 @@ def extend(
     skipped = len(last_turn.tokens) - shared if last_turn else 0
     bridge = rest[: len(rest) - shared]
     cut = old.source.media[kept:] + whole.media[kept : kept + len(bridge)]
-    if any(cut + (last_turn.media[:skipped] if last_turn else [])) or not _can_splice(old):
+    if any(cut + (last_turn.media[:skipped] if last_turn else [])) or not can_splice(old):
         return None
 
     pieces = [_Piece(old, slice(0, old.length - len(old.source.tokens) + kept))]
@@ -43,7 +43,7 @@ def extend(
         pieces.append(_Piece(text, slice(0, len(bridge))))
     if last_turn:
         pieces.append(_Piece(last := encode(model, last_turn), slice(skipped, last.length)))
-    if not all(_can_splice(piece.encoded) for piece in pieces):
+    if not all(can_splice(piece.encoded) for piece in pieces):
         return None
 
     names = {name for piece in pieces for name in piece.encoded.features}
@@ -58,7 +58,7 @@ def extend(
     return Encoded(whole, features, blank + lasting, is_continuation=True)
 
 
-def _can_splice(encoded: Encoded) -> bool:
+def can_splice(encoded: Encoded) -> bool:
     """Positions that only the model holds can't be shifted."""
     hidden = any(map(families.are_positions, encoded.notes))
     names = encoded.features.keys()

@@ -3,46 +3,88 @@
 from __future__ import annotations
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from jinja2 import TemplateError
-from PIL import Image
 
 from mlx_rep.inputs.prompts import MARKER, Message, images_in, videos_in
+from mlx_rep.inputs.videos import Video
 from mlx_rep.models import backend
 from mlx_rep.settings import Settings
 from mlx_rep.settings.schemas import described
 
 _LABEL = "Q0Q"
+_A_VIDEO = "Q0VIDEO0Q"
 
 
 def render(model: Any, processor: Any, messages: list[Message], settings: Settings) -> str:
-    """Videos are for a model whose own processor takes them, and its template places them."""
-    options = {"video": [str(v.path) for v in videos_in(messages)]} if videos_in(messages) else {}
-    if options and sum(message.role == "user" for message in messages) > 1:
-        raise ValueError("this model takes video only in a prompt with one user message")
-    messages = [_with_only(message, (str, Image.Image)) for message in messages]
+    """Videos are for a model whose own processor takes them."""
+    videos = videos_in(messages)
     if text := _already_templated(model, processor, messages):
         return text
+    messages = _with_one_system_message(model, processor, list(map(_with_video_labels, messages)))
     messages = [_at_own_markers(model, processor, message) for message in messages]
     if settings.json_schema and settings.schema_in_prompt:
         messages = with_note(messages, described(settings.json_schema))
     _check_nothing_is_lost(model, processor, messages)
-    if (thinks := settings.enable_thinking) is None:
-        return _apply(model, processor, messages, **options)
-    text, other = (
-        _apply(model, processor, messages, enable_thinking=t, **options)
-        for t in (thinks, not thinks)
-    )
-    if text == other:
+    thinks = settings.enable_thinking
+    options = {} if thinks is None else {"enable_thinking": thinks}
+    text = _apply(model, processor, messages, **options)
+    if options and text == _apply(model, processor, messages, enable_thinking=not thinks):
         warnings.warn("enable_thinking can't matter: the template has no such choice", stacklevel=2)
-    return text
+    if messages[-1].role == "tool":
+        text += _missing_opening(model, processor, text, **options)
+    return text.replace(_A_VIDEO, _video_marker(model, processor, videos[0])) if videos else text
+
+
+def _with_video_labels(message: Message) -> Message:
+    """mlx-vlm would move every video to the front, so each goes through the template as text."""
+    parts = [_A_VIDEO if isinstance(part, Video) else part for part in message.parts]
+    return replace(message, parts=[*parts])
+
+
+def _video_marker(model: Any, processor: Any, video: Video) -> str:
+    """What the template writes for a video."""
+    asked = [Message("user", [_LABEL])]
+    head, _, tail = _apply(model, processor, asked).partition(_LABEL)
+    shown = _apply(model, processor, asked, video=[str(video.path)])
+    return shown.removeprefix(head).removesuffix(tail).replace(_LABEL, "")
+
+
+def _with_one_system_message(model: Any, processor: Any, messages: list[Message]) -> list[Message]:
+    """Join all system messages at the start, if the template takes none that comes later."""
+    if all(message.role != "system" for message in messages[1:]):
+        return messages
+    with suppress(ValueError):
+        _check_nothing_is_lost(model, processor, messages)
+        return messages
+    texts = ["".join(map(str, m.parts)) for m in messages if m.role == "system"]
+    others = [replace(m, tools=()) for m in messages if m.role != "system"]
+    return [Message("system", ["\n\n".join(texts)], tools=messages[0].tools), *others]
+
+
+def _missing_opening(model: Any, processor: Any, text: str, **options: Any) -> str:
+    """The start of the model's turn, if a prompt ends with one of its turns closed.
+
+    Gemma 4's template does that after a tool's result, if the call came with words.
+    """
+    asked = [Message("user", ["Hi"])]
+
+    def unopened(messages: list[Message]) -> str:
+        return _apply(model, processor, messages, add_generation_prompt=False, **options)
+
+    closing = unopened([*asked, Message("assistant", [_LABEL])]).partition(_LABEL)[2]
+    if not closing.strip() or not text.endswith(closing):
+        return ""
+    return _apply(model, processor, asked, **options).removeprefix(unopened(asked))
 
 
 def marks_images(model: Any, processor: Any, messages: list[Message]) -> bool:
     """False where the template leaves images to the processor, or drops them."""
-    wordy = [_with_only(message, (str,)) for message in messages]
+    messages = _with_one_system_message(model, processor, list(map(_with_video_labels, messages)))
+    wordy = [replace(m, parts=[p for p in m.parts if isinstance(p, str)]) for m in messages]
     return _apply(model, processor, messages) != _apply(model, processor, wordy)
 
 
@@ -53,10 +95,6 @@ def first_turns_start(model: Any, processor: Any) -> str:
 
 def own_marker(processor: Any) -> str:
     return str(getattr(processor, "image_token", None) or "<image>")
-
-
-def _with_only(message: Message, kinds: tuple[type, ...]) -> Message:
-    return replace(message, parts=[part for part in message.parts if isinstance(part, kinds)])
 
 
 def with_note(messages: list[Message], note: str) -> list[Message]:

@@ -10,7 +10,7 @@ import mlx.core as mx
 import numpy as np
 from mlx.utils import tree_map
 
-from mlx_rep.models import pauses
+from mlx_rep.models import families, pauses
 from mlx_rep.sampling import device
 
 # The families whose vision tower treats each row of its input alone, and the tower's name there.
@@ -26,7 +26,7 @@ _TILES_AT_ONCE_ON_A_GPU = 4  # A CPU is as fast with one.
 
 def with_tiled_tower(model: Any) -> Any:
     """A shallow copy of the model that encodes in small steps, or else the model itself."""
-    name = _TOWERS.get(getattr(model.config, "model_type", ""))
+    name = _TOWERS.get(families.family_of(model))
     if name is None or getattr(model, name, None) is None:
         return model
     tiled = copy.copy(model)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
+_A_WORD = re.compile(r" [^\W\d_]+|[\u0e00-\u0eff\u3040-\u9fff]+")
 # Byte-level BPE writes the printable bytes as themselves, and the rest from U+0100 on.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTE_OF = {chr(byte): byte for byte in _PRINTABLE} | {
@@ -64,6 +65,11 @@ class Vocabulary:
     def show(self, token: int) -> str:
         return self[token].decode(errors="backslashreplace")
 
+    def ordinary(self) -> Iterator[tuple[int, bytes]]:
+        """Each token that spells some text and is no markup, with its bytes."""
+        spelt = self._bytes.items()
+        return ((t, data) for t, data in spelt if data and (t not in self.added or data.isspace()))
+
     def containing(self, text: str) -> frozenset[int]:
         part = text.encode()
         return frozenset(token for token, spelling in self._bytes.items() if part in spelling)
@@ -92,6 +98,11 @@ class Vocabulary:
     @cached_property
     def letterless(self) -> frozenset[int]:
         return frozenset(token for token, data in self._bytes.items() if _is_letterless(data))
+
+    @cached_property
+    def within_words(self) -> frozenset[int]:
+        """All but the tokens that begin a word: a space and letters, or a script with no spaces."""
+        return frozenset(token for token in self._bytes if not _A_WORD.fullmatch(self.show(token)))
 
 
 def _batch_decoder(tokenizer: Any) -> Callable[[list[list[int]]], list[str]]:

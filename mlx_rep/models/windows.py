@@ -17,6 +17,7 @@ class Window:
 
     def __init__(self, size: int) -> None:
         self.size = size
+        self.most_held = size + 2 * _SLACK
         self.offset = 0
         self._held = backend.KVCache()
 
@@ -34,7 +35,7 @@ class Window:
         return min(self.offset, self.size - 1)
 
     def update_and_fetch(self, keys: mx.array, values: mx.array) -> tuple[mx.array, ...]:
-        if self._held.offset >= self.size + 2 * _SLACK:
+        if self._held.offset >= self.most_held:
             self._held.state = [part[:, :, -(self.size + _SLACK) :] for part in self._held.state]
         seen = self.past + keys.shape[2]
         self.offset += keys.shape[2]

@@ -46,6 +46,7 @@ class Processor:
     """
 
     reads_tokens = False
+    needs_the_prompts_end = False
     last_prompt: PenaltyWindow | None = None
 
     def prompt(self, tokens: Tokens, mask: Mask | None = None) -> None:

@@ -20,12 +20,13 @@ from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.inputs.sources import Source, as_path
 from mlx_rep.reading.export.markdown import to_markdown
 from mlx_rep.reading.export.plain_text import to_text
+from mlx_rep.reading.export.tables import Table, table_files, tables_of
 from mlx_rep.result import Result
 from mlx_rep.result.display import Drawable
 from mlx_rep.result.elements import Element
 from mlx_rep.settings.kinds import Choice, Switch
 
-FORMATS = Choice(("md", "json", "txt", "pdf"))
+FORMATS = Choice(("md", "json", "txt", "pdf", "csv", "xlsx"))
 # The likelier that true text is missing, the worse.
 _GRAVITY = {
     "length": 6, "unread": 5, "partial": 5, "markup": 5, "loop": 4, "columns": 4, "faint": 4,
@@ -76,7 +77,7 @@ class Style:
 
 @dataclass(frozen=True)
 class Document(Drawable):
-    """Made by `VLM.read`. In Jupyter it shows each page beside its text, with the doubts marked.
+    """Made by `read`. In Jupyter it shows each page beside its text, with the doubts marked.
 
     The keywords `keep_headers`, `page_marks` and `figures` override those that `read` was given.
     """
@@ -90,6 +91,10 @@ class Document(Drawable):
     def markdown(self) -> str:
         """All pages as one text. One that failed is marked in its place."""
         return self.to_markdown()
+
+    @property
+    def tables(self) -> list[Table]:
+        return tables_of(self.pages)
 
     def to_markdown(
         self, *, keep_headers: bool | None = None, page_marks: bool | None = None
@@ -136,6 +141,8 @@ def files_of(document: Document, path: Path, style: Style) -> dict[Path, bytes]:
     pages = document.pages
     if suffix == "pdf":
         return {path: _searchable(document, path, style)}
+    if suffix in ("csv", "xlsx"):
+        return table_files(pages, path)
     figures = _Figures(path, provenance(document)[1] if style.figures else lambda _: None)
     if suffix == "json":
         from mlx_rep.reading.export.docling import to_docling

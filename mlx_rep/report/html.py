@@ -18,6 +18,7 @@ from mlx_rep.report.marking import doubts_by_element, pieces, struck_out, tags_d
 from mlx_rep.result import Comparison, Result
 from mlx_rep.result.display import Fragment, Ring, as_html
 from mlx_rep.result.elements import Box, rows_of
+from mlx_rep.result.extraction import Extraction, Extractions
 from mlx_rep.settings import FIELDS
 
 _SHOWN = 1200  # Pixels along the longer side of a page.
@@ -97,6 +98,23 @@ def _document_pieces(document: Document) -> Iterator[str]:
 @as_html.register
 def _page(fragment: Fragment) -> str:
     return _templates.get_template("page.html").render(fragment=[fragment.html])
+
+
+@as_html.register
+def _extraction(found: Extraction) -> str:
+    return as_html(Extractions([found]))
+
+
+@as_html.register
+def _extractions(found: Extractions) -> str:
+    return _templates.get_template("extraction.html").render(extractions=found, pictures=_pictures)
+
+
+def _pictures(found: Extraction) -> Iterator[tuple[int, Image.Image]]:
+    """Those of the pages that have a value."""
+    for number in sorted({field.page for field in found.fields.values() if field.page}):
+        if picture := vars(found)["_picture"](number):
+            yield number, shrink(picture, _SHOWN)
 
 
 @as_html.register

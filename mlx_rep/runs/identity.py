@@ -13,8 +13,8 @@ from PIL import Image
 
 from mlx_rep.inputs.prompts import Prompt
 from mlx_rep.models.origin import Origin
-from mlx_rep.settings import FIELDS, SPEED, Settings, asks_for_a_penalty, group, were_set
 from mlx_rep.runs.migration import assumed_in_older_runs
+from mlx_rep.settings import FIELDS, SPEED, Settings, asks_for_a_penalty, group, were_set
 
 Identity: TypeAlias = dict[str, Any]
 
@@ -43,8 +43,6 @@ def difference(theirs: Identity, ours: Identity) -> str | None:
         if name != "settings" and not is_idle and theirs.get(name, value) != value:
             return f"{name} {theirs[name]!r}, not {value!r}"
     return None
-
-
 
 
 def _values(settings: Settings) -> Identity:

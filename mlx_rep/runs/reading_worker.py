@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -94,7 +94,7 @@ class ReadingWorker(PageWorker):
             else:
                 yield from self._with_the_model(chain([page], passed))
 
-    def first_passes(self, pages: Iterable[PageAddress]) -> Iterator[Passed]:
+    def first_passes(self, pages: Iterable[PageAddress]) -> Generator[Passed, None, None]:
         """Yield what comes of each page without a model, in any order."""
         if isinstance(pages, list) and (count := self._processes_for(pages)):
             for place, found in in_processes(self._first_pass, pages, count):

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any, TypeAlias
 
 from mlx_rep.inputs.text_files import decode
-from mlx_rep.reading.export.markdown import with_markdown
-from mlx_rep.reading.recognise import dialects
 from mlx_rep.result import Doubt, Result
 from mlx_rep.result.elements import Element, element_from
 from mlx_rep.runs.identity import Identity, difference
@@ -73,8 +71,6 @@ def as_result(record: Record, as_a_reading: bool = False) -> Result:
         rotation=line.get("rotation", 0),
         read_by=line.get("read_by"),
     )
-
-
 
 
 def first_run(record: Record) -> Identity:
@@ -181,7 +177,3 @@ def parse(data: bytes) -> Iterator[tuple[int, Record]]:
         if fault := fault_of(record):
             raise ValueError(f"line {number} {fault}")
         yield number, record
-
-
-
-

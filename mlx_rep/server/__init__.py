@@ -10,9 +10,11 @@ from collections.abc import Callable
 
 import uvicorn
 
+from mlx_rep.models.lazy import LazyModel
 from mlx_rep.models.model import Model
 from mlx_rep.server.access import Access
 from mlx_rep.server.app import make_app
+from mlx_rep.server.uploads import Uploads
 from mlx_rep.server.worker import Worker
 from mlx_rep.settings import Settings
 
@@ -32,6 +34,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(
     model: Model,
+    reader: LazyModel,
     name: str,
     defaults: Settings,
     listening: socket.socket,
@@ -41,7 +44,7 @@ def serve(
 ) -> None:
     """Answer requests until Ctrl-C or SIGTERM. The model runs here, and HTTP in a thread."""
     worker = Worker(model, defaults, longest_queue)
-    app = make_app(worker, name, defaults, access, log)
+    app = make_app(worker, Uploads(worker, model, reader), name, defaults, access, log)
     config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=_SECONDS_TO_END)
     server = uvicorn.Server(config)
     http = threading.Thread(target=server.run, args=([listening],), daemon=True)

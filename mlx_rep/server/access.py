@@ -38,6 +38,8 @@ class Access(NamedTuple):
     def check_key(self, headers: Mapping[str, str]) -> None:
         """Raise a 401 if there is a key, and the request doesn't have it."""
         scheme, _, given = headers.get("authorization", "").partition(" ")
+        if "x-api-key" in headers and scheme.lower() != "bearer":  # As Docling's clients send it.
+            scheme, given = "bearer", headers["x-api-key"]
         is_right = hmac.compare_digest(given.strip().encode(), (self.api_key or "").encode())
         if self.api_key and not (scheme.lower() == "bearer" and is_right):
             raise ApiError(401, "the API key is missing or wrong")

@@ -13,26 +13,30 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from mlx_rep.result import Result
 from mlx_rep.server.access import Access
-from mlx_rep.server.errors import ApiError
+from mlx_rep.server.bodies import hung_up, pieces_of
+from mlx_rep.server.errors import HUNG_UP, ApiError
 from mlx_rep.server.replies import Reply, event
 from mlx_rep.server.requests import Question, parse
 from mlx_rep.server.tickets import Event, Ticket
+from mlx_rep.server.uploads import Uploads
 from mlx_rep.server.worker import Worker
 from mlx_rep.settings import Settings
 
-LARGEST_BODY = 32 * 2**20
 _RETRY_AFTER = 5  # Seconds.
 _LONGEST_SILENCE = 2  # Seconds, in a stream.
 _LONGEST_WAIT_FOR_A_REFUSAL = 10  # Seconds. Then a stream begins, and an error is its event.
-_HUNG_UP = 499  # nginx's status for it.
 
 
 def make_app(
-    worker: Worker, name: str, defaults: Settings, access: Access, log: Callable[[str], None]
+    worker: Worker,
+    uploads: Uploads,
+    name: str,
+    defaults: Settings,
+    access: Access,
+    log: Callable[[str], None],
 ) -> FastAPI:
     """Build the routes, which hand each request to `worker`. `name` is the model's."""
 
@@ -53,7 +57,8 @@ def make_app(
     async def refuse(request: Request, error: ApiError) -> Response:
         log(f"{error.status} {error.body()['error']['type']}")  # Its message may quote the request.
         headers = {"Retry-After": str(_RETRY_AFTER)} if error.status in (429, 503) else None
-        return _json(error.body(), error.status, headers)
+        detail = {"detail": str(error)}  # Where Docling's clients look.
+        return _json(error.body() | detail, error.status, headers)
 
     @app.exception_handler(HTTPException)
     async def no_such_route(request: Request, error: HTTPException) -> Response:
@@ -76,27 +81,27 @@ def make_app(
     @app.post("/v1/chat/completions", dependencies=[Depends(check_key)])
     async def complete(request: Request) -> Response:
         worker.check_room()
-        question = await asyncio.to_thread(parse, await _body(request), defaults)
+        body = b"".join([piece async for piece in pieces_of(request)])
+        question = await asyncio.to_thread(parse, body, defaults)
         return await _Exchange(worker, question, name, log).respond(request)
+
+    @app.post("/v1/convert/file", dependencies=[Depends(check_key)])
+    async def convert(request: Request) -> Response:
+        return await served(request, await uploads.convert(request))
+
+    @app.post("/v1/extract", dependencies=[Depends(check_key)])
+    async def extract(request: Request) -> Response:
+        return await served(request, await uploads.extract(request))
+
+    async def served(request: Request, reply: dict[str, Any]) -> Response:
+        log(f"200 {request.url.path}: {len(reply['doubts'])} doubts")
+        return await asyncio.to_thread(_json, reply)
 
     return app
 
 
 def _json(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     return Response(json.dumps(value), status, headers, "application/json")
-
-
-async def _body(request: Request) -> bytearray:
-    """Read a request's body, and stop as soon as it is over the limit."""
-    data = bytearray()
-    try:
-        async for piece in request.stream():
-            data += piece
-            if len(data) > LARGEST_BODY:
-                raise ApiError(413, f"the body is over the limit of {LARGEST_BODY:,} bytes")
-    except ClientDisconnect:
-        raise ApiError(_HUNG_UP, "the client hung up") from None
-    return data
 
 
 class _Exchange:
@@ -116,7 +121,6 @@ class _Exchange:
     async def respond(self, request: Request) -> Response:
         """Queue the request, and return its whole reply, or a stream once it has begun."""
         self._worker.add(self._ticket)
-        # The server reports the end of a connection once, after the reply or when the client goes.
         self._watcher = asyncio.create_task(self._watch(request))
         streams = self._ticket.question.body.stream
         first = await self._next_event(_LONGEST_WAIT_FOR_A_REFUSAL if streams else None)
@@ -141,10 +145,9 @@ class _Exchange:
 
     async def _watch(self, request: Request) -> None:
         """Free the request's row when its connection ends."""
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
+        await hung_up(request)
         self._worker.cancel(self._ticket)
-        self._events.put_nowait(ApiError(_HUNG_UP, "the client hung up"))
+        self._events.put_nowait(ApiError(HUNG_UP, "the client hung up"))
 
     async def _stream(self) -> AsyncIterator[str]:
         item: Event = ""
@@ -158,7 +161,7 @@ class _Exchange:
             if isinstance(item, Result):
                 self._log_result(item)
             else:
-                self._log(f"{getattr(item, 'status', _HUNG_UP)} {self._reply.id} ended early")
+                self._log(f"{getattr(item, 'status', HUNG_UP)} {self._reply.id} ended early")
         yield event(item.body()) if isinstance(item, ApiError) else self._reply.last_chunks(item)
 
     def _log_result(self, result: Result) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+HUNG_UP = 499  # nginx's status for it.
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import TypeAlias
 
 from mlx_rep.engine.guarded import GuardedAnswer
 from mlx_rep.engine.logprobs import Scored
+from mlx_rep.engine.tasks import Task
 from mlx_rep.guards.thinking import Thinking
 from mlx_rep.result import Result
 from mlx_rep.server.errors import ApiError
@@ -57,3 +59,14 @@ class Ticket:
         if has_more and self.question.body.stream:
             self.send(self._released[len(self.sent) :])
             self.sent = self._released
+
+
+class Job(Future[Result]):
+    """A task of a document's, which runs in the worker's thread beside the chats."""
+
+    def __init__(self, start: Callable[[], Task[Result]]) -> None:
+        super().__init__()
+        self.start = start
+        self.add_done_callback(
+            lambda _: vars(self).update(start=lambda: iter(()))
+        )  # Frees its page.

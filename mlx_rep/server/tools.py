@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import uuid
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from mlx_rep.guards.thinking import without_a_forming
@@ -42,7 +44,11 @@ def schema_of_a_call(body: Body) -> str:
 
 
 def _arguments(function: Function) -> dict[str, Any]:
-    return {"type": "object"} | (function.parameters or {"additionalProperties": False})
+    schema = function.parameters or {"additionalProperties": False}
+    types = schema.get("type", "object")
+    if "object" not in (types if isinstance(types, list) else [types]):
+        raise ValueError(f"those of {function.name} must be of the type object")
+    return schema | {"type": "object"}
 
 
 def _one_of(functions: list[Function]) -> dict[str, Any]:
@@ -69,7 +75,7 @@ def told(messages: list[Message], body: Body, has_a_template: bool) -> list[Mess
     """Return the messages with the tools: for the model's own template, or else in words."""
     tools = [tool.model_dump(exclude_none=True) for tool in offered(body)]
     if has_a_template:
-        messages = [part for message in messages for part in _pictures_apart(message)]
+        messages = list(_pictures_apart(messages))
         return [replace(messages[0], tools=tools), *messages[1:]]
     messages = list(map(_in_words, messages))
     if not must_call(body):
@@ -80,13 +86,20 @@ def told(messages: list[Message], body: Body, has_a_template: bool) -> list[Mess
     return templating.with_note(messages, "\n".join(["Call a function:", *lines]))
 
 
-def _pictures_apart(message: Message) -> list[Message]:
-    """Templates show only a user's pictures, so a tool's follow it in a message of their own."""
-    pictures: list[Any] = [part for part in message.parts if not isinstance(part, str)]
-    if message.role != "tool" or not pictures:
-        return [message]
-    words: list[Any] = [part for part in message.parts if isinstance(part, str)]
-    return [replace(message, parts=words), Message("user", pictures)]
+def _pictures_apart(messages: list[Message]) -> Iterator[Message]:
+    """Templates show only a user's pictures, so those of tools follow in a message of their own.
+
+    It comes after all the results of a turn, since Gemma 4's template stops at any other message.
+    """
+    for are_results, run in groupby(messages, key=lambda message: message.role == "tool"):
+        pictures: list[Any] = []
+        for message in run:
+            shown = [part for part in message.parts if are_results and not isinstance(part, str)]
+            words = [part for part in message.parts if isinstance(part, str)]
+            yield replace(message, parts=[*words]) if shown else message
+            pictures += shown
+        if pictures:
+            yield Message("user", pictures)
 
 
 def _in_words(message: Message) -> Message:

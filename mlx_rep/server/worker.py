@@ -7,11 +7,13 @@ import queue
 import threading
 import time
 import warnings
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import InvalidStateError, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import mlx.core as mx
 
@@ -27,7 +29,7 @@ from mlx_rep.server import tools
 from mlx_rep.server.errors import ApiError
 from mlx_rep.server.messages import Unpacker
 from mlx_rep.server.requests import Question
-from mlx_rep.server.tickets import Ticket
+from mlx_rep.server.tickets import Job, Ticket
 from mlx_rep.settings import Settings
 
 _BETWEEN_PASSES = 0.05  # Seconds that a new request may work while others are running.
@@ -47,19 +49,22 @@ class Worker:
         self._helper = ThreadPoolExecutor(1)
         self._helpers_processor = copy.deepcopy(model.processor)  # A tokenizer is for one thread.
         self._rows = request.rows()
-        self._scheduler = Scheduler[Ticket](self._rows)
+        self._scheduler = Scheduler[Ticket | Job](self._rows)
         self._answers: dict[Ticket, GuardedAnswer] = {}
         self._last_pass = 0.0
         self._capacity = self._rows + longest_queue
-        self._changes = queue.SimpleQueue[tuple[Ticket, bool] | None]()
+        self._changes = queue.SimpleQueue[tuple[Ticket | Job, bool] | None]()
         self._lock = threading.Lock()
         self._tickets: set[Ticket] = set()
+        self._uploads = 0
+        self._jobs: set[Job] = set()
+        self._rows_for_jobs = threading.Semaphore(max(self._rows // 2, 1))  # The rest are chats'.
         self._is_stopped = False
 
     @property
     def load(self) -> int:
         """The requests that are running or waiting."""
-        return len(self._tickets)
+        return len(self._tickets) + self._uploads
 
     def check_room(self) -> None:
         """Raise a 429 if the queue is full, or a 503 if the server is stopping."""
@@ -80,12 +85,48 @@ class Worker:
         if self._forget(ticket):
             self._changes.put((ticket, False))
 
+    @contextmanager
+    def place_for_an_upload(self) -> Iterator[None]:
+        """Count a document among the requests, if there is room."""
+        with self._lock:
+            self.check_room()
+            self._uploads += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._uploads -= 1
+
+    def submit(self, start: Callable[[], Task[Result]], is_wanted: Callable[[], bool]) -> Job:
+        """Queue a task of a document's, once a row is free for one. Cancelling the job drops it."""
+        job = Job(start)
+        while not self._rows_for_jobs.acquire(timeout=_BETWEEN_PASSES):
+            if not is_wanted():
+                job.cancel()
+                return job
+        with self._lock:
+            self._jobs.add(job)
+        job.add_done_callback(self._drop)
+        self._changes.put((job, True))
+        if self._is_stopped:
+            job.cancel()
+        return job
+
+    def _drop(self, job: Any) -> None:
+        with self._lock:
+            self._jobs.discard(job)
+        self._rows_for_jobs.release()
+        self._changes.put((job, False))
+
     def stop(self) -> None:
         """Answer every open request with a 503, and make `run` return."""
         with self._lock:
             self._is_stopped = True
             tickets = self._tickets
             self._tickets = set()
+            jobs = list(self._jobs)
+        for job in jobs:
+            job.cancel()
         for ticket in tickets:
             ticket.send(ApiError(503, "the server is stopping"))
         self._changes.put(None)
@@ -101,15 +142,17 @@ class Worker:
 
         Each spell has a new scheduler, so a shortage of memory doesn't narrow it for good.
         """
-        scheduler = self._scheduler = Scheduler[Ticket](self._rows)
+        scheduler = self._scheduler = Scheduler[Ticket | Job](self._rows)
         change = self._changes.get()
         while not self._is_stopped:
             if change:
                 ticket, is_wanted = change
-                if is_wanted:
-                    scheduler.add(ticket, partial(self._task, ticket))
-                else:
+                if not is_wanted:
                     scheduler.cancel(ticket)
+                elif isinstance(ticket, Job):
+                    scheduler.add(ticket, ticket.start)
+                else:
+                    scheduler.add(ticket, partial(self._task, ticket))
             change = None if self._changes.empty() else self._changes.get()
             if change:
                 continue
@@ -126,12 +169,16 @@ class Worker:
             self._deliver(self._scheduler.make_a_pass())
             self._last_pass = time.perf_counter()
 
-    def _deliver(self, ended: list[tuple[Ticket, Result]]) -> None:
+    def _deliver(self, ended: list[tuple[Ticket | Job, Result]]) -> None:
         for ticket, answer in self._answers.items():
             if not answer.error:
                 ticket.pass_on(answer)
-        for ticket, result in ended:
-            self._finish(ticket, result)
+        for key, result in ended:
+            if isinstance(key, Ticket):
+                self._finish(key, result)
+            else:
+                with suppress(InvalidStateError):  # It has just been cancelled.
+                    key.set_result(result)
 
     def _task(self, ticket: Ticket) -> Task[Result]:
         """Answer one request. A failure that is the request's own is noted as its `fault`."""

@@ -108,7 +108,7 @@ class Settings:
         PENALTIES,
         1.1,
         Number(0, open_low=True),
-        "Scales down tokens in the window; 1 is off. Unless set, it starts only after a loop.",
+        "Scales down tokens in the window; 1 is off. Unless set, it waits for a repeat.",
     )
     presence_penalty: float = _field(
         PENALTIES, 0.0, Number(), "Subtracted once from each token in the window."

@@ -288,7 +288,7 @@ def test_reads_help_is_short_and_shows_the_defaults_that_are_used(monkeypatch):
         numbers == {name: getattr(used, name) for name in numbers} and "max_tokens" not in numbers
     )
     assert (shown["model"], shown["preset"]) == (DEFAULT_READER, used.preset)
-    assert (shown["text_layer"], shown["on_loop"]) == (Options().layer_mode(used), used.on_loop)
+    assert (shown["text_layer"], shown["on_loop"]) == (Options().layer_mode, used.on_loop)
     assert "--trace" not in read_parser().format_help()
 
 

@@ -26,7 +26,15 @@ CELLS = [
 ]
 RULES = [f"{55 + 100 * x} {123 - 21 * y} 100 21 re S\n" for x in range(3) for y in range(3)]
 OTSL = "".join("".join(f"<fcel>{text}" for text in row) + "<nl>" for row in ROWS)
-SAID_TABLE = doctags(f"<otsl><loc_50><loc_20><loc_350><loc_100>{OTSL}</otsl>")
+SAID_TABLE = doctags(f"<otsl><loc_50><loc_20><loc_350><loc_100>{OTSL}</otsl>").replace(
+    ">3<", ">-3<"
+)
+
+
+# A drawn minus sign, which only a model can read.
+SIGNED = [write(400, "It fell to"), write(400, "7 degrees.", 112), "103 132 7 1 re f\n"]
+SIGNED_CELLS = [*CELLS, "251 111 7 1 re f\n"]
+SIGNED_TABLE = TABLE.replace("| 3", "| -3")
 
 
 def by_words(reader, *contents):
@@ -59,16 +67,10 @@ def test_headings_lists_code_and_a_ruled_table_need_no_model(reader):
 @pytest.mark.parametrize(
     ("contents", "junk", "reason"),
     [
-        (CELLS, "aaa", "not ruled"),
         ([write(400, "Berths 12 and 34 are free.", font="J")], "081", "glyphs are not"),
         ([write(400, "The same word is here.", font="J")], "rrn", "glyphs are not"),
-        (
-            [write(400, "It fell to"), write(400, "7 degrees.", 112), "103 132 7 1 re f"],
-            "aaa",
-            "drawn",
-        ),
+        (SIGNED, "aaa", "drawn"),
         ([write(400, "S P A C E D out")], "aaa", "spaced"),
-        (["BT /F 12 Tf 0.9 0.4 -0.4 0.9 50 100 Tm (Paid) Tj ET"], "aaa", "slanted"),
         (lines(400, ["They went and bought a good second-", "hand boat there."]), "aaa", "hyphen"),
         (
             lines(400, ["Il viendra ce soir au port, ou peut-", "etre bien demain."]),
@@ -88,10 +90,14 @@ def test_what_words_cannot_settle_is_a_doubt_when_fast_and_else_is_asked(
     assert tiny.scripted(reader, doctags()).read(data, batch_size=1).pages[0].prompt_tokens
 
 
-def test_a_drawing_with_most_of_a_pages_words_is_not_passed_off_as_a_picture(reader):
+def test_words_over_a_drawing_are_text_like_any_other(reader):
     wedge = "q 0.8 g 20 650 m 490 600 l 450 150 l 30 100 l f Q\n"
-    (page,) = reader.read(page_of(wedge, *WRITTEN), effort="fast").pages
-    assert ["most of the page's words" in doubt.message for doubt in page.doubts] == [True]
+    page = by_words(reader, wedge, *WRITTEN)
+    assert page.markdown.split("\n\n") == ["<!-- image -->", *TEXTS]
+
+
+def test_a_table_without_rules_that_passes_its_checks_needs_no_model(reader):
+    assert by_words(reader, *WRITTEN, *CELLS).markdown == "\n\n".join([*TEXTS, TABLE])
 
 
 def test_the_model_sees_only_the_crop_and_its_table_takes_its_place(reader, monkeypatch):
@@ -100,23 +106,17 @@ def test_the_model_sees_only_the_crop_and_its_table_takes_its_place(reader, monk
         view.ReadRequest, "messages", lambda r, p: shown.append(p) or messages(r, p)
     )
     model = tiny.scripted(reader, SAID_TABLE)
-    (page,) = model.read(page_of(*WRITTEN, *CELLS), batch_size=1).pages
-    assert (page.markdown, page.read_by, page.doubts) == ("\n\n".join([*TEXTS, TABLE]), "crops", [])
+    (page,) = model.read(page_of(*WRITTEN, *SIGNED_CELLS), batch_size=1).pages
+    assert page.markdown == "\n\n".join([*TEXTS, SIGNED_TABLE])
+    assert (page.read_by, page.doubts) == ("crops", [])
     assert shown[-1].height < shown[-1].width and 0.78 < page.elements[-1].box.top < 0.81
 
 
 @pytest.mark.parametrize("texts", [sum(ROWS, ())[::-1], [" ".join(own) for own in zip(*ROWS)]])
 def test_a_model_that_reads_the_cells_and_misses_their_table_does_not_undo_it(reader, texts):
     model = tiny.scripted(reader, doctags(*(tagged(40, text) for text in (*texts, "Oban"))))
-    (page,) = model.read(page_of(*WRITTEN, *CELLS), batch_size=1).pages
-    assert (page.markdown, page.doubts) == ("\n\n".join([*TEXTS, TABLE]), [])
-
-
-def test_a_model_that_reads_texts_across_the_cells_is_believed(reader):
-    said = [" ".join(row) for row in ROWS]
-    model = tiny.scripted(reader, doctags(*(tagged(20 + 20 * y, t) for y, t in enumerate(said))))
-    (page,) = model.read(page_of(*WRITTEN, *CELLS), batch_size=1).pages
-    assert page.markdown == "\n\n".join([*TEXTS, *said])
+    (page,) = model.read(page_of(*WRITTEN, *SIGNED_CELLS), batch_size=1).pages
+    assert (page.markdown, page.read_by) == ("\n\n".join([*TEXTS, TABLE]), "crops")
 
 
 def test_cells_of_several_lines_that_are_drawn_one_by_one_need_no_model(reader):
@@ -155,7 +155,11 @@ def several(path, count, *contents):
 def test_the_crops_of_several_pages_share_a_batch(reader, tmp_path, monkeypatch):
     widths, feed = [], Batch.feed
     monkeypatch.setattr(Batch, "feed", lambda b, *a: widths.append(len(b.rows)) or feed(b, *a))
-    reader.read(several(tmp_path / "a.pdf", 3, *WRITTEN, *CELLS), max_tokens=5, draft="off")
+    reader.read(
+        several(tmp_path / "a.pdf", 3, *WRITTEN, write(150, "S P A C E D out")),
+        max_tokens=5,
+        draft="off",
+    )
     assert max(widths) == 3
 
 

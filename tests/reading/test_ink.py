@@ -1,7 +1,8 @@
 import pytest
 from PIL import Image, ImageDraw
 
-from mlx_rep.reading.page.ink import GRID, Ink
+from mlx_rep.reading.page import Page
+from mlx_rep.reading.page.ink import GRID
 from mlx_rep.result.elements import Box
 from tests.reading.sheets import FIRST, scanned, sheet
 from tests.tiny import picture
@@ -24,13 +25,13 @@ PROSE = sheet(*((top, FIRST) for top in range(60, 200, 14)))
     ],
 )
 def test_only_a_page_without_writing_is_blank(page, is_blank):
-    assert Ink(page).is_blank == is_blank
+    assert Page(page).ink.is_blank == is_blank
 
 
 @pytest.mark.parametrize("turns", range(4))
 @pytest.mark.parametrize("page", [PROSE, scanned(PROSE)], ids=["clean", "scanned"])
 def test_sideways_pages(page, turns):
-    assert Ink(page.rotate(90 * turns, expand=True)).is_sideways == bool(turns % 2)
+    assert Page(page.rotate(90 * turns, expand=True)).ink.is_sideways == bool(turns % 2)
 
 
 @pytest.mark.parametrize("turns", range(4))
@@ -44,4 +45,4 @@ def test_a_box_is_reported_on_the_page_as_it_was_given(turns):
 def test_rules_are_no_writing():
     page = sheet()
     ImageDraw.Draw(page).rectangle((100, 100, 900, 700), outline="black", width=2)
-    assert not Ink(page).cells.any()
+    assert not Page(page).ink.cells.any()

@@ -102,7 +102,7 @@ def test_three_level_rules_make_a_table_however_long_its_cells(bottom):
 def test_two_labels_before_one_text_lose_no_word():
     labelled = [write(400, "1.", 50), write(400, "a.", 85), write(400, "Pay the dues", 120)]
     page = laid_out(*WRITTEN, *labelled)
-    assert page.markdown.replace("\\", "").split()[-5:] == ["1.", "a.", "Pay", "the", "dues"]
+    assert re.findall(r"\w+", page.markdown)[-5:] == ["1", "a", "Pay", "the", "dues"]
 
 
 def test_a_table_in_one_column_takes_no_word_of_the_next_and_gives_it_none():
@@ -278,7 +278,8 @@ def test_text_that_runs_round_a_table_is_read_before_it():
     wrapped = [*column("south", 160, 50)[:2], write(180, "own lines, and pay for them by the")]
     wrapped += [write(190, "day at the office on the north quay, where the clerk keeps the book.")]
     page = laid_out(*column("north", 110, 50), *wrapped, *cells)
-    assert [kind for kind, _ in said_in(page)] == ["text", "text", "table"]
+    assert berths_in(page) == ["north", "south"]
+    assert page.elements[-2].text.endswith("the book.") and page.elements[-1].kind == "table"
 
 
 def test_a_border_round_the_page_makes_no_picture_of_its_table():

@@ -196,9 +196,9 @@ def test_rules_show_spans_and_cells_of_several_lines():
     ]  # fmt: skip
 
 
-def test_a_header_that_the_model_left_out_is_known_for_one():
+def test_a_line_at_the_top_that_the_model_left_out_is_kept():
     page = used(page_of(write(10, "Harbour Guide"), *WRITTEN), *(at(*line) for line in LINES))
-    assert (page.elements[0].kind, page.elements[0].text) == ("page_header", "Harbour Guide")
+    assert (page.elements[0].kind, page.elements[0].text) == ("text", "Harbour Guide")
 
 
 def differences(*elements):

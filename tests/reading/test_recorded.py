@@ -31,6 +31,6 @@ def test_a_recorded_page_has_the_same_letters_without_its_boxes(pdf):
     source = source_of(pdf.read_bytes())
     placed = merged(source, *elements_of(pdf))
     unplaced = merged(source, *(replace(element, box=None) for element in elements_of(pdf)))
-    assert [comparable(e.text) for e in unplaced.elements] == [
-        comparable(e.text) for e in placed.elements
+    assert [comparable(e.text) for e in unplaced.elements if e.text] == [
+        comparable(e.text) for e in placed.elements if e.text
     ]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from mlx_rep import Cell, Document, Element, Link, Result
+from mlx_rep.reading.layout.order import downwards
 from mlx_rep.reading.recognise.dialects import parse
 from mlx_rep.result.elements import Span, table
 from mlx_rep.runs import records, reviewing
@@ -218,7 +219,7 @@ def test_each_column_is_read_downwards_where_the_words_bear_its_boxes_out(origin
         placed(f"{name}.", top, left=left, right=left + 0.35, origin=origin)
         for name, (top, left) in places.items()
     ]
-    assert "".join(document(read).markdown.split()).replace(".", "") == order
+    assert "".join(element.text[0] for element in downwards(read)) == order
 
 
 def test_each_caption_finds_its_own_figure_or_table():
@@ -260,7 +261,7 @@ def test_a_charts_ticks_and_labels_are_no_paragraphs_and_are_not_lost(picture):
         placed(t, 0.35 + n / 20, size=7, right=0.35) for n, t in enumerate("30 20 10 0 Age".split())
     ]
     read = document([placed(PROSE, 0.1), *picture, *labels])
-    assert read.markdown == f"{PROSE.strip()}\n\n<!-- image: 30 20 10 0 Age -->\n"
+    assert read.markdown == f"{PROSE.strip()}\n\n<!-- image -->\n\n30 20 10 0 Age\n"
     assert "Age" in read.to_text() and "Age" in [item.text for item in read.to_docling().texts]
 
 
@@ -360,7 +361,7 @@ def test_a_correction_keeps_what_it_does_not_touch(old, new):
     line = json.loads(json.dumps(reviewing.corrected(line, edited.replace("## ", "##\xa0"))))
     corrected = records.as_result(line)
     assert corrected.markdown + "\n" == edited
-    assert [replace(e, starts_list=False) for e in corrected.elements] == [
+    assert [replace(e, starts_list=False, left_out="") for e in corrected.elements] == [
         replace(element, text=element.text.replace(old, new)) for element in CORRECTED
     ]
 

@@ -169,21 +169,23 @@ def test_a_right_reading_is_no_worse_with_the_layer(reader, faults, watermark, h
         "dialect": "doctags" if has_boxes else "markdown",
     }
     used, off = (model.read(data, text_layer=mode, **options) for mode in ("use", "off"))
-    shown_too = [e.text for e in used.pages[0].elements if not e.subtype and not e.text.isdigit()]
+    shown_too = [
+        e.text for e in used.pages[0].elements if e.text != "DRAFT" and e.text.strip("89 ")
+    ]
     assert shown_too == [element.text for element in off.pages[0].elements]
 
 
 def test_furniture_leaves_the_markdown_and_stays_among_the_elements(reader):
-    numbers = [write(100 + 11 * n, str(n + 1), 38) for n in range(3)]
-    lines = [write(100 + 11 * n, text, 50) for n, text in enumerate(TEXTS)]
-    data = page_of(WATERMARKS[1], *(text for pair in zip(numbers, lines) for text in pair))
-    answer = doctags(tagged(100, " ".join(TEXTS)).replace("_111>", "_133>").replace("_45>", "_30>"))
-    (page,) = tiny.scripted(reader, answer).read(data, batch_size=1).pages
-    assert page.markdown == " ".join(TEXTS)
-    assert {e.subtype: e.text for e in page.elements[1:]} == {
-        "line_numbers": "1 2 3",
-        "watermark": "DRAFT",
-    }
+    said = [f"the {name} berths are let by the week to boats that carry" for name in "abcd"]
+    numbers = [write(100 + 11 * n, str(n + 1), 28) for n in range(4)]
+    lines = [write(100 + 11 * n, text, 50) for n, text in enumerate(said)]
+    across = write(85, "DRAFT", 60, "B", "0.8 g", 80)
+    data = page_of(across, *(text for pair in zip(numbers, lines) for text in pair))
+    answer = doctags(tagged(100, " ".join(said)).replace("_111>", "_144>").replace("_45>", "_25>"))
+    (page,) = tiny.scripted(reader, answer).read(data, batch_size=1, effort="full").pages
+    assert page.markdown == " ".join(said)
+    left_out = {e.subtype: e.text for e in page.elements if e.left_out}
+    assert left_out == {"line_numbers": "1 2 3 4", "watermark": "DRAFT"}
 
 
 def test_a_hyphen_goes_by_the_same_word_elsewhere():

@@ -12,10 +12,12 @@ import requests
 import uvicorn
 
 from mlx_rep import Settings
+from mlx_rep.models.lazy import LazyModel
 from mlx_rep.models.model import Model
 from mlx_rep.models.prefixes import PrefixCache
 from mlx_rep.server import Access, listen
 from mlx_rep.server.app import make_app
+from mlx_rep.server.uploads import Uploads
 from mlx_rep.server.worker import Worker
 
 HI = [{"role": "user", "content": "Hi"}]
@@ -23,11 +25,15 @@ ENDLESS = {"messages": HI, "max_tokens": 4000, "min_tokens": 4000, "on_loop": "o
 
 
 @contextmanager
-def serving(vlm, access=Access(), queue=64, **defaults):  # noqa: B008
+def serving(vlm, access=Access(), queue=64, reader=None, **defaults):  # noqa: B008
     settings, log = Settings(**{"max_tokens": 8} | defaults), []
-    worker = Worker(Model(vlm.model, vlm.processor, PrefixCache(10**7)), settings, queue)
+    model = Model(vlm.model, vlm.processor, PrefixCache(10**7))
+    worker = Worker(model, settings, queue)
+    uploads = Uploads(worker, model, LazyModel.of(reader or vlm))
     http = uvicorn.Server(
-        uvicorn.Config(make_app(worker, "tiny", settings, access, log.append), log_level="error")
+        uvicorn.Config(
+            make_app(worker, uploads, "tiny", settings, access, log.append), log_level="error"
+        )
     )
     with listen("127.0.0.1", 0) as socket:
         threads = [

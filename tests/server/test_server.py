@@ -12,7 +12,7 @@ import requests
 from mlx_rep.cli.arguments import parse, serve_parser
 from mlx_rep.models.batch import Batch
 from mlx_rep.server import Access, listen
-from mlx_rep.server.app import LARGEST_BODY
+from mlx_rep.server.bodies import LARGEST_BODY
 from mlx_rep.server.requests import parse as parse_request
 from tests import tiny
 from tests.server.serving import ENDLESS, HI, asking, part, serving, shown, text_of, until

@@ -92,7 +92,7 @@ def in_html(line: Inline) -> str:
 
 
 def as_plain_text(text: str, styles: Sequence[Span]) -> str:
-    """With the author's line breaks. What is struck out is marked, since that changes the meaning."""
+    """With the author's line breaks. What is struck out is marked: that changes the meaning."""
     for _, start, end in (span for span in styles if span.kind == "line_break"):
         text = text[:start] + "\n" * (end - start) + text[end:]
     for _, start, end in sorted((span for span in styles if span.kind == "struck"), reverse=True):

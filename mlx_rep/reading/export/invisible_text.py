@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable
+from typing import Any
 
 import pikepdf
 import regex
@@ -13,7 +14,6 @@ from pikepdf import Array, Dictionary, Name
 
 from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT
 from mlx_rep.result.elements import Box, PlacedWord
-from typing import Any
 
 # The font's one glyph, in thousandths of its size.
 _WIDTH = 500

@@ -32,6 +32,14 @@ def to_markdown(
     return "".join(text for _, text in written(blocks, page_marks, figure_link)).lstrip("\n")
 
 
+def page_by_page(pages: Sequence[Result]) -> list[str]:
+    """The Markdown of each page. Nothing runs on over a page's end, but levels are the whole's."""
+    own: dict[int, list[Block]] = {id(page): [] for page in pages}
+    for block in structure(pages, joins_pages=False):
+        own[id(block.page)] += [] if block.is_furniture else [block]
+    return ["".join(text for _, text in written(blocks)).lstrip("\n") for blocks in own.values()]
+
+
 def written(
     blocks: Sequence[Block],
     page_marks: bool = False,

@@ -48,7 +48,7 @@ _PHONETIC = regex.compile(r"[\p{Hiragana}\p{Katakana}\p{Bopomofo}\u30fc]+")
 
 
 class Candidate(NamedTuple):
-    """A line or an element that may be a header. One that `is_prominent` is larger than the body."""
+    """A line or an element that may be a header. One that `is_prominent` has large type."""
 
     text: str
     box: Box

@@ -100,7 +100,7 @@ def _interlocked(regions: list[Region], is_mirrored: bool) -> list[Region]:
 
 
 def _under(box: Box, boxes: Sequence[Box]) -> int:
-    """The index after the nearest of these that is above a box in its column, or before one below."""
+    """The index after the nearest that is above a box in its column, or before one below."""
     column = [(b.top, at) for at, b in enumerate(boxes) if b.shares_a_column(box)]
     column = column or [(b.top, at) for at, b in enumerate(boxes)]
     above = [pair for pair in column if pair[0] <= box.top + _OVERLAP]

@@ -219,7 +219,7 @@ class ParagraphBuilder:
         return is_open and not (has_a_tab or is_a_sibling or is_indented or is_a_bullet(marker))
 
     def _is_indented_anew(self, paragraph: Paragraph, line: Line) -> bool:
-        """From a paragraph's second line on, all begin at one margin, or share a centre or an end."""
+        """From a paragraph's second line on, all share a margin, a centre or an end."""
         last = paragraph.lines[-1]
         indent = _INDENT * self._columns.em(line)
         shift = line.box.left - last.box.left

@@ -46,7 +46,7 @@ class Region:
         return " ".join(word.text for word in self.words)
 
     def without(self, taken: Collection[Word], page: Page) -> list[Region]:
-        """What is left of it once another layout has taken some words: a table's are loose lines."""
+        """What is left once another layout has taken some words: a table's are loose lines."""
         rest = [word for word in self.words if word not in taken]
         if len(rest) == len(self.words):
             return [self]

@@ -169,7 +169,7 @@ def _line_up(cells: list[PlacedCell]) -> bool:
 
 
 def _are_labels(cells: list[PlacedCell]) -> bool:
-    """Whether they are a form's labels and values, whose rows have nothing to do with each other."""
+    """Whether they are a form's labels and values, whose rows are unrelated."""
     labels = [p.cell for p in cells if ":" in p.cell.text and not has_no_letter(p.words)]
     return 3 * len(labels) > len(cells) and any(cell.row for cell in labels)
 

@@ -27,6 +27,7 @@ _LOOK_ALIKE = str.maketrans("1i|!0\u03bf", "lllloo")
 _CLOSED = "abdegopqABDOPQR04689"  # These enclose some paper, and no other letter or digit does.
 _SHORT = "acemnorsuvwxz"
 _TALL = "bdfhklgpqy"
+_MIDDLING = "abdeghnopqu"  # These are about equally wide.
 _OFF_SIZE = {"raised", "lowered", "struck"}  # Styles that change what is seen of a glyph.
 _TALLER = 1.15  # Than the short letters, at least.
 _SAME_OUTLINE = 0.08  # Of its height. Two drawings of one glyph differ by less.
@@ -88,8 +89,9 @@ def _samples(page: Page) -> dict[Font, dict[str, list[_Sample]]]:
 
 
 def _odd_ones(glyphs: dict[str, list[_Sample]], grey: np.ndarray) -> Iterator[tuple[str, _Sample]]:
-    """The glyphs of a font that share their name with another, or have the wrong height or holes."""
+    """A font's glyphs that share their name with another, or have the wrong size or holes."""
     short = [own[0].proportions[1] for name, own in glyphs.items() if name in _SHORT]
+    middling = [own[0].proportions[0] for name, own in glyphs.items() if name in _MIDDLING]
     least_tall = _TALLER * median(short or [0])
     for name, own in glyphs.items():
         sample = max(own, key=lambda sample: sample.word.size)
@@ -97,13 +99,13 @@ def _odd_ones(glyphs: dict[str, list[_Sample]], grey: np.ndarray) -> Iterator[tu
         if max(ratios) - min(ratios) > _SAME_OUTLINE:
             yield name, own[ratios.index(min(ratios))]
             yield name, own[ratios.index(max(ratios))]
-        is_tall = sample.proportions[1] > least_tall
-        has_the_wrong_height = short and name in (_SHORT if is_tall else _TALL)
-        if (
-            has_the_wrong_height
-            or not name.isascii()
-            or _is_closed(sample, grey) != (name in _CLOSED)
-        ):
+        width, height = sample.proportions
+        faults = [
+            short and name in (_SHORT if height > least_tall else _TALL),
+            name in _MIDDLING and abs(width - median(middling)) > median(middling) / 3,
+            not name.isascii(),
+        ]
+        if any(faults) or _is_closed(sample, grey) != (name in _CLOSED):
             yield name, sample
 
 
@@ -116,7 +118,7 @@ def _is_closed(sample: _Sample, grey: np.ndarray) -> bool:
 
 
 def _is_read_as_another(sample: _Sample, grey: np.ndarray) -> bool:
-    """Whether the engine is sure of another character, in the word and again among its neighbours."""
+    """Whether the engine is sure of another character, in the word and among its neighbours."""
     line, word, index = sample
     at = line.words.index(word)
     if word.text[index] not in ocr.alphabet():

@@ -45,7 +45,7 @@ def with_ocr_words(page: Page) -> Page:
 
 
 def _lines_of_logos(page: Page) -> Iterator[Box]:
-    """The wide bands of ink in small pictures. A logo's letters are too unlike to pass for writing."""
+    """The wide bands of ink in small pictures. A logo's letters don't pass for writing."""
     ink = page.other_ink
     for picture in page.drawings.pictures:
         if picture.height < _TALLEST_LOGO and ink.is_on_plain_paper(picture):

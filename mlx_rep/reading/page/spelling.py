@@ -45,17 +45,17 @@ class Spelling:
         ways = [joint for joint in ("", "-") if f"{head}{joint}{tail}".casefold() in self._words]
         return ways[0] if len(ways) == 1 else None
 
-    def is_open(self, first: str, second: str) -> bool:
+    def is_open(self, first: str, second: str, sentence: Spelling) -> bool:
         """Whether the word may well be written both ways, as "second-hand" is.
 
-        In a language that the list lacks, any may be.
+        In a `sentence` whose language the list lacks, any may be.
         """
         halves = _bare(first), _bare(second)
         if not second[0].islower() or self.known_joint(first, second) is not None:
             return False
         are_words = all(len(half) > 2 and is_common(half) for half in halves)
         is_rare = is_a_word("".join(halves)) and not is_common("".join(halves))
-        return (are_words and is_rare) or not self.is_english
+        return (are_words and is_rare) or not sentence.is_english
 
     def _is_a_compound(self, head: str, second: str) -> bool:
         """Whether its halves are words, and together no word that anybody writes."""

@@ -12,8 +12,9 @@ from mlx_rep.inputs.glyphs import NO_NAME, SLANTED, Font
 from mlx_rep.inputs.text_layer import RIGHT_TO_LEFT, Word
 from mlx_rep.reading.layout.region import Region
 from mlx_rep.reading.page import Page
-from mlx_rep.reading.page.lines import is_broken
+from mlx_rep.reading.page.lines import is_broken, whole_words
 from mlx_rep.reading.page.ocr import SURE
+from mlx_rep.reading.page.spelling import Spelling
 from mlx_rep.reading.text import SHAPED
 from mlx_rep.result.elements import Box
 
@@ -92,9 +93,10 @@ def _fault_in(region: Region, page: Page) -> str:
 
 
 def _has_an_open_hyphen(words: Sequence[Word], page: Page) -> bool:
-    """A page with many broken words plainly hyphenates, so that few of its hyphens are their own."""
-    breaks = (pair for pair in pairwise(words) if is_broken(*pair))
-    if not any(page.spelling.is_open(first.text[:-1], second.text) for first, second in breaks):
+    """A page with many broken words plainly hyphenates, so few of its hyphens are their own."""
+    breaks = [pair for pair in pairwise(words) if is_broken(*pair)]
+    own = Spelling(whole_words(words)) if breaks else page.spelling
+    if not any(page.spelling.is_open(one.text[:-1], two.text, own) for one, two in breaks):
         return False
     return sum(starmap(is_broken, pairwise(page.words))) <= _BY_CHANCE
 

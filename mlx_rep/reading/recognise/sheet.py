@@ -60,7 +60,7 @@ class Sheet:
         return replace(reading, elements=tuple(elements), notes=notes, asked=self._asked)
 
     def _placed(self, element: Element) -> Element:
-        """On a sheet any line may look like a header, and a box that misses every crop is sloppy."""
+        """On a sheet any line may look like a header, and a box off every crop is sloppy."""
         box = element.box and element.box.within(self._band)
         if box and box.gap_to(nearest := min(self._crops, key=box.gap_to)) >= 0:
             box = nearest

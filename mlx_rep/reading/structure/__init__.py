@@ -36,16 +36,16 @@ from mlx_rep.result import Result
 from mlx_rep.result.elements import Element
 
 
-def structure(pages: Sequence[Result]) -> list[Block]:
+def structure(pages: Sequence[Result], joins_pages: bool = True) -> list[Block]:
     """Return the blocks in order. Each file is a document, and so is a run of single pictures."""
     blocks = []
     for _, own in groupby(pages, key=lambda page: page.page and page.source):
-        blocks += _document(list(own))
+        blocks += _document(list(own), joins_pages)
     link_footnotes(blocks)
     return blocks
 
 
-def _document(pages: list[Result]) -> list[Block]:
+def _document(pages: list[Result], joins_pages: bool) -> list[Block]:
     spelling = spelling_of(element for page in pages for element in page.elements or ())
     by_page = []
     for index, page in enumerate(pages):
@@ -62,7 +62,9 @@ def _document(pages: list[Result]) -> list[Block]:
         blocks += [Block(PAGE_START, [Part(page, PAGE_START)]), *own]
     label_like_headings(blocks, body)
     unlabel_false_headings(blocks)
-    blocks = with_paragraphs_joined(with_code_joined(with_tables_joined(blocks)), spelling)
+    runs = [list(run) for _, run in groupby(blocks, lambda block: joins_pages or id(block.page))]
+    whole = (with_code_joined(with_tables_joined(run)) for run in runs)
+    blocks = [block for run in whole for block in with_paragraphs_joined(run, spelling)]
     set_levels(blocks)
     for block in blocks:
         block.element = _without_needless_bold(block.element, block.is_heading)

@@ -14,7 +14,7 @@ _NARROW = 0.6  # Of the width of the page's running text.
 
 
 def with_asides_apart(blocks: list[Block], body: Element) -> list[Block]:
-    """Return a page's blocks with each aside after its text. Its heading is none of the document's."""
+    """Return a page's blocks with each aside after its text. Its heading has no level."""
     texts = [b for b in blocks if b.element.kind in ("text", "list_item") and not b.floats]
     running = [block for block in texts if block.box and not size_order(block.element, body)]
     for block in texts:
@@ -27,12 +27,14 @@ def with_asides_apart(blocks: list[Block], body: Element) -> list[Block]:
         if block.is_aside and block.is_heading:
             block.element = _as_bold_text(block.element)
     flow = [block for block in blocks if not block.floats or block.element.kind == "table"]
-    followers: dict[Block | None, list[Block]] = {block: [] for block in (None, *flow)}
+    followers: dict[Block | None, list[Block]] = {None: []} | {block: [block] for block in flow}
     pictures = [block.box for block in blocks if block.element.kind == "picture" and block.box]
     last = None
     for block in blocks:
-        last = block if block in followers else last
-        followers[_beside(block, flow, pictures) or last].append(block)
+        if block in followers:
+            last = block
+        else:
+            followers[_beside(block, flow, pictures) or last].append(block)
     return [block for own in followers.values() for block in own]
 
 

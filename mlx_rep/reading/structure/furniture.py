@@ -1,4 +1,4 @@
-"""The proofs of furniture that only a document's results can give: on scans, and a model's labels."""
+"""The proofs of furniture that only a document's results give: on scans, and a model's labels."""
 
 from __future__ import annotations
 

@@ -76,7 +76,7 @@ def _with_last_rows(blocks: list[Block]) -> list[Block]:
 
 
 def _is_a_row(columns: int, table_box: Box, texts: list[Block]) -> bool:
-    """Whether there is a text for each column, and they stand side by side within the table's sides."""
+    """Whether there is a text for each column, and they stand in a row within its sides."""
     boxes = [block.box for block in texts if block.box]
     are_level = all(a.shares_a_row(b) and a.right < b.left for a, b in pairwise(boxes))
     return len(boxes) == columns > 1 and are_level and all(map(table_box.shares_a_column, boxes))

@@ -69,11 +69,9 @@ def assign_words(elements: Sequence[Element], page: Page, regions: Sequence[Regi
             claim.element = replace(claim.element, box=around(claim.words))
     assignment.place_formulas(claims)
     assignment.share_the_rest([c for c in claims if c.element.kind not in ("table", "picture")])
-    for claim in tables:  # Its box may have stopped short of some rows or columns.
-        own = set(claim.words)
-        met = (region for region in regions if region.cells and not own.isdisjoint(region.words))
-        free = set(assignment.free_words())
-        assignment.give(claim, [word for region in met for word in region.words if word in free])
+    for claim in (claim for claim in claims if claim.element.kind in ("table", "code")):
+        for region in (region for region in regions if region.kind == claim.element.kind):
+            assignment.give_the_rest(region, claim)
     for claim in claims:
         claim.words = _ordered(claim, page)
     return claims
@@ -96,6 +94,15 @@ class _Assignment:
     def give(self, claim: Claim, words: Sequence[Word]) -> None:
         claim.words += words
         self._owners.update(dict.fromkeys(words, claim))
+
+    def give_the_rest(self, region: Region, claim: Claim) -> None:
+        """A claim may stop short of its region's end. It gets all that no other text parts off."""
+        if set(claim.words).isdisjoint(region.words):
+            return
+        own = around(claim.words)
+        others = [w.box for w in region.words if self._owners.get(w, claim) is not claim]
+        free = (word for word in region.words if word not in self._owners)
+        self.give(claim, [w for w in free if not any(map(Box.around([own, w.box]).holds, others))])
 
     def words_of_table(self, table: Element) -> list[Word]:
         """The free words in its box. If they aren't its own, those around where its text stands."""

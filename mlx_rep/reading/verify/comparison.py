@@ -97,7 +97,7 @@ class Comparison:
         return [claim for claim in claims if not claim.words or not wanted.isdisjoint(claim.words)]
 
     def _junk(self) -> set[Word]:
-        """The words whose ink the model has read otherwise throughout, so that they are no words."""
+        """The words whose ink the model has read otherwise throughout, which are no words."""
         reading = self._reading
         is_beyond_ocr = is_foreign(" ".join(element.text for element in reading.elements))
         asked = self._page.words if reading.asked is None else reading.asked

@@ -57,7 +57,7 @@ class Trust:
         return (font in self._proven or bool(self._agreed[font])) and font not in self._junk_fonts
 
     def is_suspect(self, word: Word) -> bool:
-        """Whether its font failed the check that the page's others passed, and is still unproven."""
+        """Whether its font failed the check that the others passed, and is still unproven."""
         return bool(self._proven) and not all(map(self.is_proven, word.fonts))
 
     def is_junk(self, word: Word) -> bool:

@@ -15,8 +15,8 @@ from mlx_rep.reading.export.markdown import failure_note, to_markdown
 from mlx_rep.result import Result
 from mlx_rep.runs import records
 from mlx_rep.runs.export import xmp
-from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.runs.own_files import OwnFiles, Reading, distinct_names
+from mlx_rep.runs.page_index import PageIndex
 from mlx_rep.runs.records import Record
 from mlx_rep.runs.survey import survey
 

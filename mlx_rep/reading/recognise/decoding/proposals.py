@@ -38,7 +38,7 @@ class WordProposer:
         self._has_ocr_words = any(word.is_ocr for word in page.words)
 
     def expect(self, answer: Answer, elements: Sequence[Element]) -> None:
-        """Give the drafter the page as its words alone make it, and offer nothing left out of it."""
+        """Give the drafter the page as its words make it, and offer nothing left out of it."""
         overlays = [element for element in elements if element.left_out and element.subtype]
         for element in overlays:
             own = set(element.text.split())

@@ -68,7 +68,7 @@ class View:
         self._picture_size = picture.size
 
     def allow_repeats_of(self, elements: Sequence[Element]) -> None:
-        """Let a repeat run as long as all of these, which the page's words make, before it is cut."""
+        """Let a repeat run as long as these, which the page's words make, before it is cut."""
         settings = self.request.settings
         if settings.on_loop == "off" or were_set(settings, "loop_horizon"):
             return

@@ -1,0 +1,1 @@
+"""A document's fields, each a quotation of its page: the text, the candidates, and the choice."""
