@@ -133,7 +133,7 @@ def _misread(note: Note, reading: PageReading) -> Doubt:
     elif not note.printed and note.stands:
         message = f"only the model read {read}"
     elif comparable(note.read) == comparable(note.printed):
-        message = f"the model and the OCR engine both read {read}, but the engine was unsure"
+        message = f"the model and the OCR engine both read {read}, but the engine only guessed"
     elif note.stands != note.read:
         message += ", which was kept"
     return _doubt("misread", message, _narrowed(note, reading))
@@ -263,7 +263,8 @@ def _unread_boxes(reading: PageReading, page: Page, coverage: Coverage) -> Itera
             and element.kind != "page_footer"
             and coverage.is_too_short(element)
         ):
-            is_exact = element.origin in _WITNESSED and not page.other_ink.letters_in(box)
+            is_whole = page.other_ink.letters_in(box) < _WORTH_A_DOUBT
+            is_exact = element.origin in _WITNESSED and is_whole
             message = "the page has much more writing here than was read"
             yield from () if is_exact else [_doubt("partial", message, element)]
 

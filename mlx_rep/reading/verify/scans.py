@@ -23,6 +23,7 @@ from mlx_rep.reading.verify.weak_verdict import (
     decide_weakly,
     is_foreign,
     is_open,
+    is_plain,
 )
 from mlx_rep.result.elements import Box, Element, PlacedWord, table
 
@@ -49,6 +50,15 @@ class _Place:
         if text == self.difference.seen:
             return placed_words(self.segment.words, page)
         return [PlacedWord(text, self.first_line)] if text else []
+
+    def notes(self, event: Event, text: str, element: Element) -> list[Note]:
+        """Where the model has lost its way for a stretch, they are about the engine's words."""
+        read, seen = self.difference[:2]
+        words = self.segment.words
+        if text != seen or len(words) < 2 or fuzz.ratio(read, seen) >= MISREAD / 2:
+            return [Note(event, replace(element, box=self.first_line), read, seen, text)]
+        unsure = (word for word in words if not is_plain(word.text))
+        return [Note(event, replace(element, box=w.box), "", w.text, w.text) for w in unsure]
 
     @property
     def question(self) -> Question:
@@ -117,8 +127,7 @@ class ScanVerdicts:
             text, event = decide_weakly(place.difference, weighed.get(place))
             texts.append(text)
             if event:
-                about = replace(element, box=place.first_line)
-                notes.append(Note(event, about, *place.difference[:2], stands=text))
+                notes += place.notes(event, text, element)
         # Where the engine is at a loss, as with handwriting, one doubt is enough.
         lost = [note for note in notes if note.event is Event.MISREAD and note.stands == note.read]
         if len(lost) > max(_A_FEW, len(places) / 3):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from typing import NamedTuple
 
 import regex
@@ -17,7 +18,9 @@ from mlx_rep.reading.verify.verdict import Verdict, replaced
 # An OCR engine's chance for a word.
 _SUREST = 0.999  # No more counts.
 _BEYOND_DOUBT = 0.9
+_A_GUESS = 0.5  # With less, it doesn't confirm the model even by agreeing.
 _DECISIVE = 4.0  # Log-odds.
+_LISTED = 2.0  # The same, for a reading that the list of words bears out.
 _ALIKE = 65  # Of 100.
 
 
@@ -38,7 +41,7 @@ class ScanDifference(NamedTuple):
 def is_open(difference: ScanDifference) -> bool:
     """Whether a difference is worth a closer look by the model."""
     read, seen, _, is_unseen, _ = difference
-    if is_unseen or not read or _is_beyond_the_engine(read) or _is_spaced_out(read, seen):
+    if is_unseen or not read or _is_beyond_the_engine(read, seen) or _is_spaced_out(read, seen):
         return False
     return _words_of(read) != _words_of(seen) and (
         bool(seen) or len(letters_of(read)) < DISTINCTIVE
@@ -50,17 +53,19 @@ def decide_weakly(difference: ScanDifference, odds: float | None) -> Verdict:
     read, seen, chance, is_unseen, _ = difference
     if is_open(difference):
         return _weighed(difference, odds)
-    if _is_beyond_the_engine(read):
-        return Verdict(read)
+    if _is_beyond_the_engine(read, seen):
+        has_other_digits = seen and _digits_of(read) != _digits_of(seen) and not maths_in(read)
+        return Verdict(read, Event.MISREAD if has_other_digits and not is_foreign(read) else None)
     if is_unseen:
-        return Verdict(read, None if _is_plain(read) else Event.MISREAD)
+        return Verdict(read, None if is_plain(read) else Event.MISREAD)
     if not seen:
         return replaced(read, "") if letters_of(read) else Verdict(read)
     if not read and not (letters_of(seen) and chance > 0.5):
         return Verdict("")
-    text = seen if not read or _is_spaced_out(read, seen) else read
-    is_disputed = bool(read) and letters_of(read) != letters_of(seen)
-    return Verdict(text, Event.MISREAD if is_disputed or is_unsure(text, chance) else None)
+    if not read or _is_spaced_out(read, seen):
+        return Verdict(seen, Event.MISREAD if is_unsure(seen, chance) else None)
+    is_a_guess = chance < _A_GUESS and not is_plain(read)
+    return Verdict(read, Event.MISREAD if is_a_guess else None)
 
 
 def is_foreign(text: str) -> bool:
@@ -75,7 +80,7 @@ def is_foreign(text: str) -> bool:
 
 def is_unsure(text: str, chance: float) -> bool:
     """Whether the engine had its doubts about a text that no list of words bears out."""
-    return chance < _BEYOND_DOUBT and not _is_plain(text)
+    return chance < _BEYOND_DOUBT and not is_plain(text)
 
 
 def _weighed(difference: ScanDifference, odds: float | None) -> Verdict:
@@ -85,10 +90,10 @@ def _weighed(difference: ScanDifference, odds: float | None) -> Verdict:
     if odds is None:
         return Verdict(read, None if is_only_spacing else Event.MISREAD)
     certainty = min(max(chance, 0.5), SURE if is_only_spacing else _SUREST)
-    evidence = odds + _log_odds(certainty) + vote
+    evidence = odds + _log_odds(certainty) + vote + _LISTED * (is_plain(seen) - is_plain(read))
     text = seen if evidence > 0 else read
     # No list of words bears out a number or a name, so both witnesses must.
-    has_support = _is_plain(text) or (odds > _log_odds(SURE) and chance >= _BEYOND_DOUBT)
+    has_support = is_plain(text) or (odds > _log_odds(SURE) and chance >= _BEYOND_DOUBT)
     is_settled = is_only_spacing or (abs(evidence) > _DECISIVE and has_support)
     return Verdict(text, None if is_settled else Event.MISREAD)
 
@@ -97,11 +102,24 @@ def _log_odds(chance: float) -> float:
     return math.log(chance / (1 - chance))
 
 
-def _is_beyond_the_engine(text: str) -> bool:
-    return bool(maths_in(text)) or is_foreign(text)
+def _is_beyond_the_engine(read: str, seen: str) -> bool:
+    """Whether the model has maths, a letter that the engine lacks, or accents that it missed."""
+    letters = {letter for letter in unicodedata.normalize("NFC", read) if letter.isalpha()}
+    if maths_in(read) or is_foreign(read) or not letters <= alphabet():
+        return True
+    return not read.isascii() and read != seen and _unaccented(read) == _unaccented(seen)
 
 
-def _is_plain(text: str) -> bool:
+def _unaccented(text: str) -> str:
+    return regex.sub(r"\P{L}", "", unicodedata.normalize("NFD", text.casefold()))
+
+
+def _digits_of(text: str) -> list[str]:
+    return regex.findall(r"\d\d+", text)
+
+
+def is_plain(text: str) -> bool:
+    """Whether the list of words has each of a text's."""
     return all(word.isalpha() and is_a_word(word) for word in _words_of(text))
 
 
