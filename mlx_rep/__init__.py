@@ -7,7 +7,6 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from mlx_rep.models import blas as _blas
-from mlx_rep.report import html as _html  # noqa: F401  (it registers how results are drawn)
 
 _blas.preload()  # Only works before mlx.core is imported, so every import below waits.
 

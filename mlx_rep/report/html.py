@@ -16,7 +16,7 @@ from mlx_rep.inputs.images import shrink
 from mlx_rep.reading.document import Document, place_of, provenance, worst_first
 from mlx_rep.report.marking import doubts_by_element, pieces, struck_out, tags_dimmed
 from mlx_rep.result import Comparison, Result
-from mlx_rep.result.display import Fragment, Ring, as_html
+from mlx_rep.result.display import Fragment, Ring, as_html, drawing
 from mlx_rep.result.elements import Box, rows_of
 from mlx_rep.result.extraction import Extraction, Extractions
 from mlx_rep.settings import FIELDS
@@ -74,7 +74,7 @@ def in_pieces(value: object) -> Iterator[str]:
     return _templates.get_template("page.html").generate(fragment=fragment)
 
 
-@as_html.register
+@drawing.register
 def _document(document: Document) -> str:
     return "".join(_document_pieces(document))
 
@@ -95,17 +95,17 @@ def _document_pieces(document: Document) -> Iterator[str]:
     )
 
 
-@as_html.register
+@drawing.register
 def _page(fragment: Fragment) -> str:
     return _templates.get_template("page.html").render(fragment=[fragment.html])
 
 
-@as_html.register
+@drawing.register
 def _extraction(found: Extraction) -> str:
     return as_html(Extractions([found]))
 
 
-@as_html.register
+@drawing.register
 def _extractions(found: Extractions) -> str:
     return _templates.get_template("extraction.html").render(extractions=found, pictures=_pictures)
 
@@ -117,17 +117,17 @@ def _pictures(found: Extraction) -> Iterator[tuple[int, Image.Image]]:
             yield number, shrink(picture, _SHOWN)
 
 
-@as_html.register
+@drawing.register
 def _result(result: Result) -> str:
     return _templates.get_template("result.html").render(result=result)
 
 
-@as_html.register
+@drawing.register
 def _ring(ring: Ring) -> str:
     return _templates.get_template("ring.html").render(**ring._asdict())
 
 
-@as_html.register
+@drawing.register
 def _comparison(results: Comparison) -> str:
     texts = [result.text for result in results.values()]
     columns = [

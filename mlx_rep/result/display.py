@@ -1,12 +1,18 @@
-"""How a value draws itself without importing `report/`, which registers the drawings."""
+"""How a value draws itself. `report/` registers the drawings."""
 
 from functools import singledispatch
+from importlib import import_module
 from typing import NamedTuple
 
 
 @singledispatch
-def as_html(value: object) -> str:
+def drawing(value: object) -> str:
     raise TypeError(f"a {type(value).__name__} can't be drawn")
+
+
+def as_html(value: object) -> str:
+    import_module("mlx_rep.report.html")  # It brings the whole reader, so it comes late.
+    return drawing(value)
 
 
 class Fragment(NamedTuple):

@@ -268,8 +268,9 @@ class Ink:
         height, width = level.shape
         if not level[rows, columns].size:
             return None
-        ys = np.flatnonzero(level[:, max(columns.start - 2, 0) : columns.stop + 2].mean(1) > 0.95)
-        xs = np.flatnonzero(upright[rows].mean(0) > 0.8)
+        across = level[:, max(columns.start - 2, 0) : columns.stop + 2]
+        ys = np.flatnonzero(_sums(across, axis=1) > 0.95 * across.shape[1])
+        xs = np.flatnonzero(_sums(upright[rows], axis=0) > 0.8 * len(upright[rows]))
         x = box.centre[0] * width
         y = box.centre[1] * height
         sides = xs[xs < x][-1:], ys[ys < y][-1:], xs[xs > x][:1], ys[ys > y][:1]
@@ -293,7 +294,7 @@ class Ink:
     @cached_property
     def _letter_marks(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The marks that are large enough to be letters, and their centres."""
-        marks = _marks(self._letters)
+        marks = self._type[1]
         marks = marks[marks[:, 3] > _SPECK]
         height, width = self._letters.shape
         return (
@@ -321,18 +322,24 @@ class Ink:
         rules = _opened(self._strong, _RULE, 1) | _opened(self._strong, 1, _RULE)
         return cv2.dilate(rules, np.ones((3, 3), np.uint8))
 
-    @cached_property
+    @property
     def _letters(self) -> np.ndarray:
-        """The ink, less rules, arrows and anything too large to be type."""
+        return self._type[0]
+
+    @cached_property
+    def _type(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ink, less rules, arrows and anything too large to be type; and its marks."""
         ink = self._strong & ~self._rules
         if not ink.any():
-            return ink
+            return ink, _marks(ink)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(ink)
         width = stats[:, 2]
         height = stats[:, 3]
         is_type = (np.minimum(width, height) < _RULE) & (np.maximum(width, height) < 4 * _RULE)
         is_type &= (stats[:, 4] > 0.2 * width * height) | (np.maximum(width, height) < _RULE / 2)
-        return ink if is_type[1:].all() else ink & is_type.astype(np.uint8).take(labels)
+        if not is_type[1:].all():
+            ink &= is_type.astype(np.uint8).take(labels)
+        return ink, stats[1:][is_type[1:]]
 
     @cached_property
     def _dark(self) -> np.ndarray:
@@ -364,6 +371,11 @@ def covering(boxes: Iterable[Box], slack: int = _SLACK) -> np.ndarray:
 def _runs(flags: np.ndarray) -> list[list[int]]:
     """The start and end of each run of true values."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+
+
+def _sums(ink: np.ndarray, axis: int) -> np.ndarray:
+    """As NumPy's, in a tenth of the time."""
+    return cv2.reduce(ink, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
 
 
 def _opened(ink: np.ndarray, across: int, down: int) -> np.ndarray:

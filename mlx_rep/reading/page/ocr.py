@@ -13,6 +13,7 @@ from PIL import Image
 
 LINE_HEIGHT = 48  # Pixels, at which the engine reads.
 SURE = 0.8  # A character's chance.
+_SIDE_TO_FIND_LINES = 1280  # Pixels. They are then read from the picture at its full size.
 
 
 class Letter(NamedTuple):
@@ -47,9 +48,11 @@ def alphabet() -> frozenset[str]:
 
 def find_lines(picture: Image.Image) -> list[np.ndarray]:
     """The four corners of each line of writing, in pixels, clockwise from the top left."""
-    found = _engine()(picture, use_det=True, use_rec=False)
+    smaller = picture.copy()
+    smaller.thumbnail((_SIDE_TO_FIND_LINES,) * 2)
+    found = _engine()(smaller, use_det=True, use_rec=False)
     boxes = getattr(found, "boxes", None)
-    return [] if boxes is None else list(boxes)
+    return [] if boxes is None else list(boxes * np.divide(picture.size, smaller.size))
 
 
 def read_line(line: np.ndarray) -> list[Letter]:

@@ -17,6 +17,7 @@ from mlx_rep.reading.page import Page, ocr
 from mlx_rep.result.elements import Box
 
 _LEGIBLE = 0.8  # The mean chance of a line's characters. In an unknown script it is less.
+_CLEAR = 0.95  # The same. No line is read so surely when it is upside down.
 _A_GUESS = 0.5  # The same. With less, a scan's line is no witness at all.
 _A_FEW_LETTERS = 200
 # Of the page.
@@ -127,6 +128,8 @@ def _turns(page: np.ndarray, lines: list[np.ndarray]) -> int | None:
         turned = (np.ascontiguousarray(np.rot90(strip, turns)) for strip in strips)
         letters = [ocr.read_line(strip[:, : 12 * len(strip)]) for strip in turned]
         legibility[turns] = fmean([fmean([x.chance for x in own] or [0]) for own in letters] or [0])
+        if legibility[turns] > _CLEAR:
+            return turns
     best = max(legibility, key=legibility.__getitem__)
     return best if legibility[best] > _LEGIBLE else None
 
