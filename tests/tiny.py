@@ -62,6 +62,13 @@ FIXED_TOWERS = {
     "deepseekocr": ["sam_model"],
     "gemma3n": ["vision_tower", "audio_tower"],
 }
+_KIN = {"qwen3_5_moe": "qwen3_5", "qwen3_vl_moe": "qwen3_vl", "gemma4_both_ways": "gemma4"}
+_EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
+_OWN_TEXT = {
+    "qwen3_5_moe": _EXPERTS | {"shared_expert_intermediate_size": 16},
+    "qwen3_vl_moe": _EXPERTS | {"decoder_sparse_step": 1, "mlp_only_layers": []},
+    "gemma4_both_ways": {"use_bidirectional_attention": "vision"},
+}
 
 
 def build(config):
@@ -128,6 +135,7 @@ def family(name):
         return mx.random.normal(shape, key=mx.random.key(1))
 
     media, count = 90, 4
+    kin, name = name, _KIN.get(name, name)
     if name == "idefics3":
         config = {"text_config": TEXT | {"model_type": "llama"}, "image_token_id": media}
         config["vision_config"] = VISION | {"model_type": "idefics3"}
@@ -292,6 +300,10 @@ def family(name):
         config = {"text_config": text, "image_token_index": media, "hidden_size": 32}
         config["vision_config"] = VISION | {"model_type": "siglip_vision_model"}
         inputs = {"pixel_values": pixels(1, 3, 16, 16)}
+    if kin != name:
+        config["text_config"] |= _OWN_TEXT[kin]
+        config["vision_config"] |= {"model_type": kin} if "moe" in kin else {}
+        name = kin if "moe" in kin else name
     mx.eval(inputs)
     ids = [
         5,

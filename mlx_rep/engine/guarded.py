@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 
 import mlx.core as mx
 
@@ -33,6 +33,7 @@ from mlx_rep.inputs.prompts import Images, Message, Prompt, to_messages
 from mlx_rep.inputs.videos import Video
 from mlx_rep.models.preparing import ModelInput
 from mlx_rep.models.runner import Runner
+from mlx_rep.models.vocabulary import Vocabulary
 from mlx_rep.processors.protocol import LogitProcessor
 from mlx_rep.result import Chunk, Doubt, Result
 
@@ -87,7 +88,8 @@ class GuardedAnswer(Answer):
         exempt = exempt_ids(settings, classes)
         self._tracer = Tracer(self._vocabulary, exempt) if settings.trace else None
         is_watched = waits_for_evidence(settings, request.processors) and not grammar
-        self._restating = Restating(self._prompt_text) if is_watched else None
+        prompt_text = partial(_text_of, source.tokens, self._vocabulary)
+        self._restating = Restating(prompt_text) if is_watched else None
         self._penalises_words = False
         self._rewinds = 0
         self._sampled = 0
@@ -145,11 +147,6 @@ class GuardedAnswer(Answer):
     @cached_property
     def _penalty_on_words(self) -> LogitProcessor:
         return penalty_on_words(self._settings, self._request.model.token_classes)
-
-    def _prompt_text(self) -> str:
-        return b"".join(map(self._vocabulary.__getitem__, self.source.tokens)).decode(
-            errors="ignore"
-        )
 
     def _follow_thinking(self, has_ended: bool = False) -> None:
         """Close thinking that has spent its budget, and start the schema once there is none."""
@@ -349,3 +346,7 @@ def drain(chunks: Iterator[Chunk]) -> Result:
     """Read a stream to its end, and return its result."""
     (result,) = [chunk.result for chunk in chunks if chunk.result]
     return result
+
+
+def _text_of(tokens: list[int], vocabulary: Vocabulary) -> str:
+    return b"".join(map(vocabulary.__getitem__, tokens)).decode(errors="ignore")

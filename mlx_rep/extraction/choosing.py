@@ -146,10 +146,12 @@ def _prominence(wanted: Wanted, digits: str, count: int) -> float:
 def _verdict(wanted: Wanted, options: list[Option]) -> Choice:
     if not options:
         return Choice(None)
-    best, *others = sorted(options, key=lambda option: -option.score)
+    options = sorted(options, key=lambda option: -option.score)
+    if _is_a_guess(options[0]) and not any(one.naming.of_the_name == 1 for one in options):
+        guess = quoted(options[0].quote.text)
+        return Choice(None, f"it was not found; the model's guess was {guess}")
+    best, *others = (option for option in options if not _is_a_guess(option))
     text = best.quote.text
-    if not best.naming.strength and best.log_chance < math.log(_A_GUESS):
-        return Choice(None, f"it was not found; the model's guess was {quoted(text)}")
     is_named = best.naming.of_the_name == 1 or wanted.name == wanted.kind == "date"
     choice = Choice(best.quote, "", best.score, is_named)
     second = next((o for o in others if comparable(text) not in comparable(o.quote.text)), None)
@@ -160,3 +162,7 @@ def _verdict(wanted: Wanted, options: list[Option]) -> Choice:
     if is_named or (speaks_for_itself and best.log_chance > math.log(_SURE)):
         return choice
     return choice._replace(doubt=f"no label calls {quoted(text)} the {wanted.name}")
+
+
+def _is_a_guess(option: Option) -> bool:
+    return not option.naming.strength and option.log_chance < math.log(_A_GUESS)

@@ -69,7 +69,7 @@ class Cache:
             if isinstance(layer, backend.ArraysCache) or not size or arrays[0].ndim < 3:
                 fixed += size
             else:
-                most = getattr(layer, "max_size", None) or math.inf
+                most = families.window_of(layer) or math.inf
                 growing.append((size // arrays[0].shape[-2], getattr(layer, "most_held", most)))
         return Footprint(fixed, tuple(growing))
 

@@ -110,7 +110,7 @@ def holds_every_token(layer: Any, after: int = 0) -> bool:
         return False
     if hasattr(layer, "dash_state") or not backend.holds_every_token(layer):
         return False
-    window = _window(layer)
+    window = window_of(layer)
     return window is None or layer.offset + after < window
 
 
@@ -136,7 +136,7 @@ def _keeps_start(layer: Any) -> bool:
     return bool(getattr(layer, "keep", 0))
 
 
-def _window(layer: Any) -> int | None:
+def window_of(layer: Any) -> int | None:
     """The offset from which a layer overwrites old tokens."""
     if getattr(layer, "prefill_length", None) is not None:  # Unlimited-OCR's ring.
         return layer.prefill_length + layer.window_size

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from mlx_rep.cli.main import main
 from mlx_rep.cli.terminal import Output
 from tests.tiny import SIGN
 
@@ -117,3 +118,11 @@ def test_chat_follows_its_commands(cli, vlm):
     replies = [chat.send("One", SIGN), chat.send("Two"), vlm.generate("Three", max_tokens=5)]
     assert (status, out) == (0, "".join(reply.text + "\n" for reply in replies))
     assert "nowhere.png" in err and "/what is not a command" in err
+
+
+def test_check_compares_each_way_and_fails_on_a_difference(folder, capsys, monkeypatch):
+    command = ["check", str(folder), "--max-tokens", "8"]
+    assert main(command) == 0
+    assert capsys.readouterr().out.count("| same") == 5
+    monkeypatch.setattr("mlx_rep.engine.comparisons.Comparisons._theirs", lambda *_, **__: [7] * 8)
+    assert main(command) == 1 and "| DIFFERENT |" in capsys.readouterr().out

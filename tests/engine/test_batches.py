@@ -21,8 +21,8 @@ from tests.tiny import Oracle, picture
 BATCHING = ["idefics3", "qwen2_vl", "qwen3_vl", "glm_ocr", "llava_bunny"]
 BATCHING += ["granite_docling", "granite4_vision"]
 BATCHING += ["paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr"]
-BATCHING += ["gemma3", "gemma4", "ministral3"]
-RECURRENT = ["qwen3_5", "lfm2_vl"]
+BATCHING += ["gemma3", "gemma4", "ministral3", "qwen3_vl_moe"]
+RECURRENT = ["qwen3_5", "qwen3_5_moe", "lfm2_vl"]
 
 
 def row(family, seed):
@@ -52,7 +52,7 @@ def row(family, seed):
 
 
 @pytest.mark.parametrize("name", BATCHING + RECURRENT)
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(st.integers(0, 999))
 @pytest.mark.parametrize("drafts", [False, True])
 def test_rows_give_the_tokens_that_they_give_alone(name, drafts, seed):

@@ -159,3 +159,32 @@ def test_many_pictures_leave_the_cache_within_its_size(folder):
     assert mx.get_active_memory() - before < 10**6
     assert vlm.generate("Hi", picture(24), max_tokens=1).cached_tokens
     assert not vlm.generate("Hi", picture(1), max_tokens=1).cached_tokens
+
+
+def test_text_before_another_picture_is_not_read_again(folder):
+    vlm, plain = (mlx_rep.load(folder, cache_size=size) for size in (10**7, 0))
+    rules = "Answer in a few plain words. " * 20
+    vlm.generate([rules, picture(1)], max_tokens=1)
+    second = vlm.generate([rules, picture(2)], max_tokens=12)
+    assert second.cached_tokens > 100
+    assert second.tokens == plain.generate([rules, picture(2)], max_tokens=12).tokens
+
+
+def test_a_picture_that_is_seen_both_ways_is_reused_too():
+    family, prefixes = tiny.family("gemma4_both_ways"), PrefixCache(2**28)
+
+    def answer_to(question, prefixes):
+        ids = family.ids + question
+        types = mx.array([[int(token == family.media) for token in ids]])
+        source = from_arrays(family.model, ids, family.inputs | {"mm_token_type_ids": types})
+        source = replace(source, pictures=(b"one",))
+        earlier = prefixes.find(source)
+        encoded = earlier.continued(family.model, source, None) if earlier else None
+        made = encoded or encode(family.model, source)
+        runner = Runner(family.model, Settings(), lambda: made, earlier, prefixes.add)
+        return runner.seek([]), runner.reused
+
+    answer_to([20, 21, 22], prefixes)
+    logits, reused = answer_to([30, 31, 32], prefixes)
+    np.testing.assert_allclose(logits, answer_to([30, 31, 32], PrefixCache(0))[0], atol=1e-3)
+    assert reused == len(family.ids)

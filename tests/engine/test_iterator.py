@@ -9,6 +9,7 @@ from mlx_rep.engine.loop import run_alone
 from mlx_rep.models.encoding import encode
 from mlx_rep.models.preparing import from_arrays
 from mlx_rep.models.runner import Runner
+from mlx_rep.settings import PRESETS
 from tests import tiny
 from tests.tiny import SIGN, Recorder, Script, picture
 
@@ -136,12 +137,34 @@ def test_broken_logits_are_an_error(processors, message):
         next(tiny.family("idefics3").iterator(logits_processors=processors))
 
 
+@pytest.mark.parametrize("preset", PRESETS)
+def test_it_yields_generates_tokens_for_each_preset(vlm, preset):
+    fields = {"preset": preset, "max_tokens": 12, "seed": 1}
+    iterator = TokenIterator(vlm, "Hi", picture(), **fields)
+    assert iterator.result is None
+    assert list(iterator) == vlm.generate("Hi", picture(), **fields).tokens
+    assert iterator.result.generation_tokens == 12
+
+
+LOOP = "The quay is long. " + "The boat is red and the sea is calm. " * 200
+
+
 @pytest.mark.parametrize(
-    "fields", [{"stop": "x"}, {"ban_strings": "x"}, {"on_loop": "stop"}, {"preset": "ocr"}]
+    ("texts", "fields", "reason"),
+    [
+        ([LOOP, "The quay is long. The boat is red and the sea is calm. Done."], {}, "stop"),
+        ([LOOP], {"on_loop": "stop"}, "loop"),
+        (["One, two and three."], {"stop": " and th"}, "stop"),
+        (["It is a fine day.", "It is a calm day."], {"ban_strings": "fine day"}, "stop"),
+    ],
 )
-def test_a_text_guard_is_an_error(vlm, fields):
-    with pytest.raises(ValueError, match=r"VLM\.generate"):
-        TokenIterator(vlm, "Hi", **fields)
+def test_it_yields_no_token_that_a_guard_takes_back(vlm, texts, fields, reason):
+    model = tiny.scripted(vlm, *texts)
+    fields = fields | {"max_tokens": 900, "loop_horizon": 99}
+    iterator = TokenIterator(model, "Hi", **fields)
+    result = model.generate("Hi", **fields)
+    assert list(iterator) == result.tokens and len(result.text) < min(len(texts[0]) + 1, 100)
+    assert (iterator.result.text, iterator.finish_reason) == (result.text, reason)
 
 
 def test_settings_that_cannot_be_honoured_are_errors():

@@ -8,9 +8,10 @@ from mlx_vlm.models.qwen3_vl import processing_qwen3_vl as qwen
 import mlx_rep
 from mlx_rep import Settings, compat
 from mlx_rep.cli.main import main
-from mlx_rep.inputs.prompts import to_messages
+from mlx_rep.inputs.prompts import Message, to_messages
 from mlx_rep.inputs.videos import load_video
 from mlx_rep.models.model import Model
+from mlx_rep.models.templating import render
 from tests import tiny
 from tests.cli.test_archive import read
 from tests.tiny import clip
@@ -92,3 +93,12 @@ def test_a_folders_clips_are_captioned_or_skipped(folder, framed_folder, takes_v
     assert main(list(map(str, flags))) == 0
     names = [line["source"].rpartition("/")[2] for line in read(tmp_path / "r.jsonl")]
     assert names == ["live.png", "walk.avi"][: 1 + takes_video]
+
+
+def test_videos_stay_where_they_were_put(vlm, tmp_path):
+    viewer = native(vlm)
+    video = load_video(clip(tmp_path / "a.avi"))
+    messages = [Message("user", ["first:", video, "second:", video])]
+    text = render(viewer.model, viewer.processor, messages, Settings())
+    marker = "<|vision_start|><|video_pad|><|vision_end|>"
+    assert text.replace(marker, "#") == "first:#second:# Answer:"

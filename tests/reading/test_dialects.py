@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import mlx_rep
 from mlx_rep import Document, Result, find_loop
 from mlx_rep.cli.main import main
 from mlx_rep.models import loading
@@ -280,9 +281,9 @@ def test_a_loop_is_ended(name, speakers):
     assert document.pages[0].doubts
 
 
-def test_olmocr_says_when_a_page_is_turned(vlm):
+def test_olmocr_says_when_a_page_is_turned(folder):
     turned = HEADER.replace("True", "False").replace(": 0", ": 180")
-    model = tiny.InTurn(vlm, turned, HEADER + FIRST)
+    model = tiny.InTurn(mlx_rep.load(folder, cache_size=0), turned, HEADER + FIRST)
     (page,) = model.vlm.read(
         sheet((100, FIRST)), dialect="olmocr", text_layer="off", batch_size=1
     ).pages

@@ -2,13 +2,19 @@
 
 import io
 import json
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pikepdf
+import pypdf
 import pypdfium2
 import pytest
-from PIL import Image
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont
+from pypdf import mult
 
 import mlx_rep
 from mlx_rep import Element, Result
@@ -21,8 +27,8 @@ from mlx_rep.reading.recognise.reading import Event
 from mlx_rep.reading.verify.weak_verdict import ScanDifference, decide_weakly
 from mlx_rep.result.elements import Box, PlacedWord
 from tests import tiny
-from tests.reading.pdfs import LINES, page_of, write
-from tests.reading.sheets import FIRST, SECOND, doctags, element, sheet
+from tests.reading.pdfs import LINES, page_of, pdf_of, write
+from tests.reading.sheets import FIRST, SECOND, doctags, element, scanned, sheet
 
 TOTAL = "The total due is 1,280.50 for the quarter"
 TEXTS = [FIRST, TOTAL, SECOND]
@@ -53,7 +59,12 @@ def ink_in(picture, box):
         ("b a k e r y", "bakery", 1, None, "bakery", False),
         ("fees,", "fees.", 1, None, "fees,", False),
         ("", "north", 0.99, None, "north", False),
-        ("B7-X", "B7-X", 0.6, None, "B7-X", True),
+        ("B7-X", "B7-X", 0.6, None, "B7-X", False),
+        ("B7-X", "B7-X", 0.4, None, "B7-X", True),
+        ("Guardian", "buardian", 0.8, -1, "Guardian", True),
+        ("Việt", "Vit", 0.99, 9, "Việt", False),
+        ("café", "cafe", 0.99, 9, "café", False),
+        ("120triệu", "720triu", 0.99, 9, "120triệu", True),
     ],
 )
 def test_the_verdict_on_a_scan(read, seen, chance, odds, stands, is_doubted):
@@ -210,3 +221,140 @@ def test_lines_that_are_put_into_a_paragraph_keep_their_own_places(reader):
     (page,) = tiny.scripted(reader, said).read(given, batch_size=1).pages
     words = [word for element in page.elements for word in element.words]
     assert [word.text for word in words] == ALL.split() and words[-1].box.top > 0.24
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Cảng biển Việt Nam được mở rộng và những người thủy thủ đã về",
+        "Żółta łódź płynęła wzdłuż brzegu, gdy słońce już zaszło",
+        "Yaşlı balıkçı İstanbul boğazında ağlarını güneşte kuruttu",  # noqa: RUF001
+        "Příliš těžká loď se včera večer vrátila do přístavu v Děčíně",
+    ],
+)
+def test_a_line_in_any_alphabet_that_the_model_reads_rightly_stands(reader, line):
+    font = ImageFont.truetype(findfont("DejaVu Sans"), 20)
+    page = sheet((200, FIRST))
+    ImageDraw.Draw(page).text((100, 280), line, "black", font)
+    (result,) = read(reader, line, FIRST, page=page).pages
+    assert (result.markdown, result.doubts) == (f"{line}\n\n{FIRST}", [])
+
+
+def test_reading_a_scan_leaves_nothing_in_the_home_folder(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    sheet((100, FIRST)).save(scan := tmp_path / "a.png")
+    command = [sys.executable, "-m", "mlx_rep", "read", scan, "--effort", "fast"]
+    own = {"HOME": str(home), "PATH": os.environ["PATH"], "PYTHONDONTWRITEBYTECODE": "1"}
+    assert FIRST in subprocess.check_output(command, env=own, text=True)
+    assert list(home.rglob("*")) == []
+
+
+def test_a_blank_scan_costs_no_model():
+    (page,) = mlx_rep.read(scanned(sheet(), back=0), model="no/such-model").pages
+    assert (page.markdown, page.error) == ("", None)
+
+
+def edited(path, edit, **options):
+    with pikepdf.open(path, allow_overwriting_input=True) as pdf:
+        edit(pdf)
+        pdf.save(path, **options)
+    return path
+
+
+def with_contents(tmp_path, contents):
+    def add(pdf):
+        del pdf.pages[1]
+        pdf.pages[0].contents_add(contents.encode())
+
+    return edited(scan_as_a_pdf(tmp_path / "a.pdf"), add)
+
+
+def searchable(source, **options):
+    mlx_rep.read(source, effort="fast").save(saved := source.with_name("b.pdf"), **options)
+    with pikepdf.open(saved) as pdf:
+        assert pdf.check_pdf_syntax() == []
+    return saved
+
+
+def top_of(word, path):
+    """By another library than ours, as a share of the page."""
+    (page,) = pypdf.PdfReader(path).pages[:1]
+    tops = []
+
+    def note(text, matrix, text_matrix, *_):
+        if word in text:
+            tops.append(1 - mult(text_matrix, matrix)[5] / float(page.mediabox.height))
+
+    page.extract_text(visitor_text=note)
+    return tops[0]
+
+
+@pytest.mark.parametrize("effort", ["fast", "auto", "full"])
+def test_a_stamped_scan_is_read_whole(reader, tmp_path, effort):
+    source = with_contents(tmp_path, write(470, "ACME-000123", 380))
+    said = doctags(*(element(top, text) for top, text in zip((100, 200, 300), TEXTS)))
+    more = {} if effort == "fast" else {"batch_size": 1}
+    document = tiny.scripted(reader, said).read(source, effort=effort, **more)
+    assert document.markdown.strip() == ALL + "\n\nACME-000123"
+    document.save(saved := tmp_path / "b.pdf")
+    assert sorted(words_in(saved)) == sorted([*ALL.split(), "ACME-000123"])
+    assert 0.19 < top_of("harbour", saved) < 0.23
+
+
+def test_a_state_that_the_page_leaves_open_moves_no_word(tmp_path):
+    source = with_contents(tmp_path, "q 0.5 0 0 0.5 100 100 cm")
+    assert 0.19 < top_of("harbour", searchable(source)) < 0.23
+
+
+def test_text_on_a_layer_that_is_off_is_kept(tmp_path):
+    def switch_off(pdf):
+        layer = pdf.make_indirect(pikepdf.Dictionary(Type=pikepdf.Name.OCG, Name="Notes"))
+        pdf.Root.OCProperties = pikepdf.Dictionary(OCGs=[layer], D={"/OFF": [layer]})
+        pdf.pages[0].Resources.Properties = pikepdf.Dictionary(Off=layer)
+
+    source = with_contents(tmp_path, f"/OC /Off BDC {write(400, 'Ask the clerk')} EMC")
+    with pikepdf.open(searchable(edited(source, switch_off))) as pdf:
+        assert b"Ask the clerk" in pikepdf.unparse_content_stream(
+            pikepdf.parse_content_stream(pdf.pages[0])
+        )
+
+
+def test_a_signed_file_is_refused_unless_its_user_insists(tmp_path):
+    def sign(pdf):
+        pdf.Root.Perms = pikepdf.Dictionary(DocMDP={"/ByteRange": [0, 1, 2, 3]})
+
+    source = edited(scan_as_a_pdf(tmp_path / "a.pdf"), sign)
+    with pytest.raises(ValueError, match="digital signature"):
+        searchable(source)
+    assert words_in(searchable(source, invalidate_digital_signatures=True)) == ALL.split()
+
+
+def test_a_claim_of_conformance_stays_only_if_it_is_true(tmp_path):
+    def claim(pdf):
+        with pdf.open_metadata() as metadata:
+            metadata.update({"pdfaid:part": "1", "pdfaid:conformance": "A", "pdfuaid:part": "1"})
+
+    saved = searchable(edited(scan_as_a_pdf(tmp_path / "a.pdf"), claim))
+    assert b"/ObjStm" not in saved.read_bytes()
+    with pikepdf.open(saved) as pdf:
+        metadata = pdf.open_metadata()
+        assert (metadata.pdfa_status, "pdfuaid:part" in metadata) == ("1B", False)
+        (font,) = (
+            own.FontFile2 for own in pdf.objects if "/FontFile2" in getattr(own, "keys", set)()
+        )
+        assert font.Length1 == len(font.read_bytes())
+
+
+def test_digits_in_a_word_from_the_right_keep_their_order(tmp_path):
+    PAGE.save(source := tmp_path / "a.png")
+    page = Result(source=str(source), elements=[Element("text", "ב-2024", (0.1, 0.2, 0.3, 0.22))])
+    mlx_rep.Document([page]).save(saved := tmp_path / "a.pdf")
+    assert "2024" in "".join(words_in(saved))
+
+
+def test_an_open_file_is_one_document_and_a_missing_folder_is_made(tmp_path):
+    data = pdf_of(*([write(*line)] for line in LINES))
+    assert len(mlx_rep.read(io.BytesIO(data)).pages) == 3
+    (source := tmp_path / "a.pdf").write_bytes(data)
+    mlx_rep.read(source, output=(results := tmp_path / "new" / "results.jsonl"))
+    assert len(results.read_text().splitlines()) == 3

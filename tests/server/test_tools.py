@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from tests import tiny
-from tests.server.serving import HI, serving
+from tests.server.serving import HI, part, serving
 
 TEMPLATE = (
     "{% for t in tools or [] %}Tool: {{ t.function.name }}\n{% endfor %}{% for m in messages %}"
@@ -86,3 +86,62 @@ def test_a_model_with_no_template_for_tools_answers_in_words(server, vlm):
     absent = {"type": "function", "function": {"name": "other"}}
     refusal = server.post({"messages": HI, "tools": TOOLS, "tool_choice": absent}).json()
     assert refusal["error"]["param"] == "tool_choice"
+
+
+def prompt_of(vlm, template, messages, **fields):
+    model = with_tools(vlm, "Done.")
+    model.vlm.processor.chat_template = template
+    with serving(model.vlm) as server:
+        reply = server.post({"messages": messages, **fields})
+    assert reply.status_code == 200, reply.text
+    return vlm.processor.tokenizer.decode(model.prompts[0])
+
+
+# As Gemma 4's: a turn's results are those that follow it at once, and words close the turn.
+IN_ONE_TURN = (
+    "{% macro shown(c) %}{% if c is string %}{{ c }}{% else %}{% for p in c or [] %}"
+    "{{ p.text if p.type == 'text' else '<image>' }}{% endfor %}{% endif %}{% endmacro %}"
+    "{% for t in tools or [] %}Tool: {{ t.function.name }}\n{% endfor %}"
+    "{% for m in messages if m.role != 'tool' %}[{{ m.role }}]{{ shown(m.content) }}"
+    "{% set after = namespace(is_next=true) %}{% for tool_call in m.tool_calls or [] %}"
+    "{% set tool_call = tool_call.function %}"
+    "<tool_call>{{ tool_call.name }}</tool_call>{% endfor %}"
+    "{% for r in messages[messages.index(m) + 1:] if m.tool_calls %}"
+    "{% if r.role == 'tool' and after.is_next %}({{ shown(r.content) }})"
+    "{% else %}{% set after.is_next = false %}{% endif %}{% endfor %}[end]{% endfor %}"
+    "{% if add_generation_prompt and messages[-1].role != 'tool' %}[assistant]{% endif %}"
+)
+
+
+@pytest.mark.parametrize("pictures", [[], [part(tiny.picture())]])
+def test_all_results_of_a_turn_are_shown_and_the_models_turn_is_opened(vlm, pictures):
+    calls = [
+        {"id": name, "type": "function", "function": {"name": "now", "arguments": "{}"}}
+        for name in "ab"
+    ]
+    results = [
+        {"role": "tool", "tool_call_id": n, "content": [{"type": "text", "text": n}, *pictures]}
+        for n in "ab"
+    ]
+    turn = {"role": "assistant", "content": "I will look.", "tool_calls": calls}
+    prompt = prompt_of(vlm, IN_ONE_TURN, [*HI, turn, *results], tools=TOOLS, max_tokens=1)
+    assert ("(a)(b)[end][user]" if pictures else "(a)(b)[end][assistant") in prompt
+
+
+def test_a_system_and_a_developer_message_are_joined_if_the_template_takes_one(vlm):
+    only_first = (
+        "{% for m in messages %}"
+        "{% if m.role == 'system' and not loop.first %}{{ raise_exception('late') }}{% endif %}"
+        "{{ m.content if m.content is string else m.content[0].text }};{% endfor %} Answer:"
+    )
+    rules = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "developer", "content": "Be kind."},
+    ]
+    assert prompt_of(vlm, only_first, rules + HI).startswith("Be brief.\n\nBe kind.;Hi;")
+
+
+def test_a_tool_whose_arguments_are_no_object_is_refused(server):
+    tool = {"type": "function", "function": {"name": "add", "parameters": {"type": "array"}}}
+    reply = server.post({"messages": HI, "tools": [tool], "tool_choice": "required"})
+    assert reply.status_code == 400 and "type object" in reply.text

@@ -18,7 +18,7 @@ _A_HUE = 40  # Between a colour's strongest and weakest channel, of 255.
 _TWO_LETTERS = regex.compile(rf"\p{{L}}{{2}}|[{UNSPACED}] ?[{UNSPACED}]")
 _NUMBERED = regex.compile(r"(?:\d+|[A-Z])(?:\.\d+)+\.? \p{Lu}")
 _CAPTION_OR_NOTE = regex.compile(rf"{CAPTION_LABEL.pattern}|\W*(?i:note|warning|caution):\s")
-_A_VALUE = regex.compile(r"@|www\.|://|\p{Sc} ?\d|: *\d")
+_A_VALUE = regex.compile(r"@|www\.|://|\p{Sc} ?\d|: *\d|\A\S*\d{4}\S*\Z")
 
 
 def is_a_heading(lines: Sequence[Line], body: Word, page: Page) -> bool:

@@ -1,0 +1,124 @@
+"""No visible word is lost: it is in the Markdown, or left out with a proof that holds."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mlx_rep.reading.layout import furniture
+from mlx_rep.reading.recognise.reading import PageReading
+from mlx_rep.reading.verify.ledger import balanced
+from tests.reading.pdfs import (
+    LINES,
+    kinds,
+    lines,
+    merged,
+    page_of,
+    pdf_of,
+    read_fast,
+    source_of,
+    texts,
+    write,
+)
+
+WORDS = "harbour pollutants off quay Total due 63% 100 150 200 1 2 3 4 tide Anchor fell".split()
+COLOURS = ["0 g", "0.6 g", "0.83 0.68 0.21 rg", "0.5 0.8 0.92 rg", "0.7 0 0 rg"]
+PROSE = [f"and {n} boat came in on the evening tide and was made fast at the far" for n in "abcdef"]
+
+
+@st.composite
+def pages(draw):
+    """Rows of up to three phrases, none over another. No page has anything to prove."""
+    contents, words, top = [], [], draw(st.integers(4, 60))
+    while top < 470 and len(contents) < 14:
+        size = draw(st.sampled_from([6, 9, 12, 12, 12, 18, 28]))
+        for left in draw(st.sets(st.sampled_from([12, 180, 345]), min_size=1)):
+            most = max(int(25 / size), 1)
+            phrase = draw(st.lists(st.sampled_from(WORDS), min_size=1, max_size=most))
+            spacing = draw(st.sampled_from([0, 0, -0.04, 0.03])) * size
+            style = f"{draw(st.sampled_from(COLOURS))} {spacing} Tc"
+            contents.append(write(top, " ".join(phrase), left, style=style, size=size))
+            words += phrase
+        top += size + draw(st.sampled_from([0, 2, 20, 150]))
+    return contents, words
+
+
+def counted(text):
+    return Counter(re.findall(r"[^\W_]+", re.sub(r"<[^<>]*>", " ", text)))
+
+
+@settings(max_examples=40)
+@given(pages())
+def test_each_visible_word_is_in_the_markdown_once_or_has_its_proof(page):
+    contents, words = page
+    document = read_fast(pdf_of(contents))
+    (result,) = document.pages
+    left_out = [element for element in result.elements if element.left_out]
+    assert all((e.text, e.left_out) == ("1", furniture.COUNTS_PAGES) for e in left_out)
+    shown = " ".join([document.markdown, *(element.text for element in left_out)])
+    assert counted(shown) == counted(" ".join(words))
+    assert "unplaced" not in [doubt.kind for doubt in result.doubts]
+
+
+def body(top=150):
+    return lines(top, PROSE)
+
+
+def numbered(numbers, texts, top=150):
+    return [*lines(top, texts, left=60), *lines(top, list(map(str, numbers)), left=20)]
+
+
+def slanted(text, x=120, y=380):
+    return f"q 0.8 g BT /F 70 Tf 0.8 0.6 -0.6 0.8 {x} {y} Tm ({text}) Tj ET Q\n"
+
+
+def footers(*texts):
+    return [[*lines(150 + 20 * n, PROSE[n:]), write(480, text)] for n, text in enumerate(texts)]
+
+
+@pytest.mark.parametrize(
+    ("pages", "proof", "words"),
+    [
+        (footers(*["Harbour Office"] * 3), furniture.RECURS, "Harbour Office"),
+        (footers("Page 1 of 3"), furniture.COUNTS_PAGES, "Page 1 of 3"),
+        (footers("7", "8", "9"), furniture.COUNTS_PAGES, "7"),
+        ([numbered(range(1, 7), PROSE)], furniture.COUNTS_LINES, "1 2 3 4 5 6"),
+        ([[*body(), slanted("DRAFT")]], furniture.OVERLAID, "DRAFT"),
+    ],
+)
+def test_what_has_a_proof_is_left_out(pages, proof, words):
+    first = read_fast(pdf_of(*pages)).pages[0]
+    assert [(e.text.split(), e.left_out) for e in first.elements if e.left_out] == [
+        (words.split(), proof)
+    ]
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        footers("Total due: $12", "Total due: $40", "Total due: $75"),
+        footers("Invoice 1001", "Invoice 1002", "Invoice 1003"),
+        footers("7 May 2014"),
+        footers("48", "12", "30"),
+        [[write(250, "Harbour Office"), *lines(20 + 30 * n, PROSE[n:])] for n in range(3)],
+        [numbered(range(1, 7), ["Rope", "Tar", "Oars", "Nets", "Buoys", "Flags"])],
+        [numbered([100, 150, 200, 250, 300, 350], PROSE)],
+        [[*body(), write(60, "Our year", style="0.7 g", size=28)]],
+        [[*body(), slanted("PAID", y=60)]],
+    ],
+)
+def test_without_its_proof_the_same_stays(pages):
+    document = read_fast(pdf_of(*pages))
+    assert [e.text for page in document.pages for e in page.elements if e.left_out] == []
+
+
+def test_a_word_that_a_stage_drops_is_put_back_where_it_stood():
+    page = source_of(page_of(*(write(*line) for line in LINES)))
+    first, second, third = merged(page).elements
+    shortened = replace(third, text=third.text.replace(" season.", ""))
+    reading = balanced(PageReading((first, shortened)), page, ())
+    assert texts(reading) == [first.text, second.text, shortened.text, "season."]
+    assert kinds(reading, page).count("unplaced") == 2
