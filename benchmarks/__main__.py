@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("sampler", "launches", "scaling", "drafts", "batches", "end_to_end"):
+for name in ("sampler", "launches", "scaling", "tables", "structure"):
     print(f"\n## {name}\n", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,4 +1,4 @@
-"""Sets of PDFs at each effort, beside mlx-vlm and pymupdf4llm: seconds, work and error.
+"""Sets of PDFs at each effort, beside mlx-vlm: seconds, work and error.
 
 Each way runs in a process of its own, and its time includes loading. The truth is the text layer,
 and a NAME.json beside NAME.pdf if it has tables or headings.
@@ -8,7 +8,6 @@ import mlx_rep  # isort: skip  (first, so that MLX gets the fast BLAS)
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import time
@@ -23,18 +22,11 @@ from benchmarks.timing import header, row
 from mlx_rep.cli.check import machine
 from mlx_rep.inputs.documents import PageRanges, one_page, pages_of
 from mlx_rep.inputs.pdfs import Resolution
-from mlx_rep.reading.options import Options
 from mlx_rep.reading.recognise import dialects
-from mlx_rep.runs.page_worker import PageWorker, RunConfig
 from mlx_rep.settings import DEFAULT_READER
 
-WAYS = ("fast", "auto", "full", "mlx-vlm", "pymupdf4llm")
+WAYS = ("fast", "auto", "full", "mlx-vlm")
 LIMIT = 5000
-PYMUPDF = """
-import json, sys, pymupdf4llm
-files = [pymupdf4llm.to_markdown(p, page_chunks=True, use_ocr=False) for p in sys.argv[1:]]
-print(json.dumps([[page["text"] for page in file] for file in files]))
-"""
 
 
 def count_tiles() -> list[int]:
@@ -76,16 +68,13 @@ def work(way: str, paths: list[str], every: int) -> dict:
     tiles = count_tiles()
     if way == "mlx-vlm":
         pages = by_mlx_vlm(paths, every)
-    elif way == "fast":
-        config = RunConfig(None, mlx_rep.Settings(), PageRanges(None), None, Options(effort=way))
-        pages = list(PageWorker(config).results(paths))
     elif way == "full" and every > 1:
         vlm = mlx_rep.load(DEFAULT_READER)
         pages = [
             vlm.read(path, pages=[n], effort=way).pages[0] for path, n in sampled(paths, every)
         ]
     else:
-        pages = mlx_rep.load(DEFAULT_READER).read(paths, effort=way).pages
+        pages = mlx_rep.read(paths, effort=way).pages
     files = {path: [page for page in pages if page.source == path] for path in paths}
     return {
         "work": [sum(tiles), sum(p.passes for p in pages), sum(p.generation_tokens for p in pages)],
@@ -96,18 +85,6 @@ def work(way: str, paths: list[str], every: int) -> dict:
         "doubted": [bool(page.doubts) for page in pages],
         "markdown": {path: mlx_rep.Document(own).markdown for path, own in files.items()},
     }
-
-
-def by_pymupdf(python: str, paths: list[str]) -> dict:
-    said = subprocess.check_output([python, "-c", PYMUPDF, *paths], text=True)
-    files = dict(zip(paths, json.loads(said.splitlines()[-1])))
-    texts = [
-        [path, number, re.sub(r"<[^<>]*>|[*_`]", " ", text), None]
-        for path, pages in files.items()
-        for number, text in enumerate(pages, 1)
-    ]
-    markdown = {path: "\n".join(pages) for path, pages in files.items()}
-    return {"work": [0, 0, 0], "texts": texts, "markdown": markdown}
 
 
 def scores(found: dict, layers: dict[tuple[str, int], str]) -> list[str]:
@@ -128,9 +105,8 @@ def scores(found: dict, layers: dict[tuple[str, int], str]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs="+")
-    parser.add_argument("--ways", nargs="+", default=WAYS[:4], choices=WAYS)
+    parser.add_argument("--ways", nargs="+", default=WAYS, choices=WAYS)
     parser.add_argument("--every", type=int, default=1, help="full and mlx-vlm read one page in N")
-    parser.add_argument("--pymupdf", metavar="PYTHON", help="an interpreter that has pymupdf4llm")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="for each way's readings")
     parser.add_argument("--inside", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -141,18 +117,17 @@ def main() -> None:
     pages = (page for path in args.paths for page in pages_of(path, PageRanges(None), small, True))
     layers = {(page.source, page.number): page.text_layer for page in pages}
     print(machine())
-    columns = ["Pages", "Seconds a page", "Tiles", "Passes", "Tokens", "Error", "Cells", "Headings"]
-    header("Effort", ["Way", *columns])
+    columns = ["Pages", "With a model", "Doubted", "Seconds a page", "Tiles", "Passes", "Tokens"]
+    header("Effort", ["Way", *columns, "Error", "Cells", "Headings"])
     for way in args.ways:
         began = time.perf_counter()
-        if way == "pymupdf4llm":
-            found = by_pymupdf(args.pymupdf, args.paths)
-        else:
-            command = [sys.executable, "-m", "benchmarks.effort", *sys.argv[1:], "--inside", way]
-            found = json.loads(subprocess.check_output(command))
+        command = [sys.executable, "-m", "benchmarks.effort", *sys.argv[1:], "--inside", way]
+        found = json.loads(subprocess.check_output(command))
         count = len(found["texts"])
         seconds = (time.perf_counter() - began) / count
-        row(way, count, f"{seconds:.2f}", *found["work"], *scores(found, layers))
+        asked = sum(read_by != "words" for *_, read_by in found["texts"])
+        counts = count, asked, sum(found["doubted"])
+        row(way, *counts, f"{seconds:.2f}", *found["work"], *scores(found, layers))
         if args.save:
             args.save.mkdir(parents=True, exist_ok=True)
             (args.save / f"{way}.json").write_text(json.dumps(found))

@@ -7,9 +7,13 @@ from collections.abc import Iterable, Iterator
 
 import lxml.html
 from markdown_it import MarkdownIt
+from rapidfuzz import fuzz, process
+from rapidfuzz.distance import Indel
 
 Place = tuple[int, int, int, int, str]  # First row and column, last row and column, and text.
 A_LONG_LINE = 6  # Words.
+A_PARAGRAPH = 8  # Words.
+ALIKE = 92  # Of 100.
 
 
 def words(text: str) -> Counter:
@@ -49,6 +53,52 @@ def heading_score(markdown: str, truth: list) -> list[bool]:
         ours += [(len(marks), name) for name in sorted(alike, key=len)[:1]]
     found = set(_with_parents(ours))
     return [pair in found for pair in _with_parents(true)]
+
+
+def against_a_reference(markdown: str, reference: str) -> dict[str, float]:
+    """The likeness of the words in order, and F1 over paragraphs, headings and pairs of cells.
+
+    A kind that the reference lacks has no score.
+    """
+    ours, theirs = _rendered(markdown), _rendered(reference)
+    in_order = (_in_order(html.text_content()) for html in (ours, theirs))
+    scores = {"Order": Indel.normalized_similarity(*in_order)}
+    for name, find in {"Blocks": _paragraphs, "Headings": _headings}.items():
+        if true := find(theirs):
+            scores[name] = _f1_of_like_texts(find(ours), true)
+    if any(pair for table in _tables(reference) for pair in _neighbours(table)):
+        scores["Cells"] = cell_score(markdown, _tables(reference))
+    return scores
+
+
+def _rendered(markdown: str) -> lxml.html.HtmlElement:
+    html = MarkdownIt().enable("table").render(markdown)
+    spaced = re.sub(r"(?s)<!--.*?-->|<br\W*>|(?=</(?:td|th|p|li|h\d)>)", " ", html)
+    return lxml.html.document_fromstring("<body>" + spaced)
+
+
+def _paragraphs(html: lxml.html.HtmlElement) -> list[str]:
+    """With the items of lists, each without those within it."""
+    found = []
+    for block in html.xpath("//li | //p[not(ancestor::table)]"):
+        inline = (part for part in block if part.tag not in ("p", "ul", "ol", "table"))
+        own = {*block.xpath("text()"), *(text for part in inline for text in part.itertext())}
+        said = _in_order("".join(text for text in block.itertext() if text in own))
+        found += [" ".join(said)] * (len(said) >= A_PARAGRAPH)
+    return found
+
+
+def _headings(html: lxml.html.HtmlElement) -> list[str]:
+    headings = html.iter(*(f"h{level}" for level in range(1, 7)))
+    return list(filter(None, (" ".join(_in_order(one.text_content())) for one in headings)))
+
+
+def _f1_of_like_texts(ours: list[str], theirs: list[str]) -> float:
+    unmatched = list(ours)
+    for text in theirs:
+        if found := process.extractOne(text, unmatched, scorer=fuzz.ratio, score_cutoff=ALIKE):
+            unmatched.remove(found[0])
+    return 2 * (len(ours) - len(unmatched)) / (len(ours) + len(theirs))
 
 
 def _with_parents(headings: list[tuple[int, str]]) -> Iterator[tuple[str, str]]:

@@ -98,10 +98,11 @@ def _share_seen(shape: np.ndarray, change: np.ndarray) -> float:
     own = shape >= (fullest + 1) // 2
     is_seen = own & (change > shape * np.float32(_CONTRAST / fullest))
     seen = np.count_nonzero(is_seen) / np.count_nonzero(own)
-    # What a clipping path cuts off is missing from the shape too.
+    # What a clipping path cuts off is missing from the shape too. Half of its width will do, since
+    # some fonts state far wider boxes than they fill.
     _, _, width, height = cv2.boundingRect(shape)
     whole_height, whole_width = shape.shape
-    return seen * min((width + _ROUNDING) / whole_width, (height + _ROUNDING) / whole_height, 1)
+    return seen * min(2 * (width + 1) / whole_width, (height + _ROUNDING) / whole_height, 1)
 
 
 def _stands_out(shape: np.ndarray, picture: np.ndarray) -> bool:

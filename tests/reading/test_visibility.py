@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mlx_rep.inputs.visibility import _share_seen
 from mlx_rep.reading.page.lines import text_of
 from tests import tiny
 from tests.reading.pdfs import LINES, bar, page_of, source_of, tagged, write
@@ -169,3 +170,10 @@ def test_a_box_with_no_state_is_not_ticked():
     box = box.replace("/AP<</N 11 0 R>>", "/AP<</N<</Yes 11 0 R>>>>")
     source = source_of(page_of(page="/Annots[10 0 R]", more=box))
     assert not source.words and np.asarray(source.picture).min() == 255
+
+
+def test_a_glyph_that_fills_only_a_part_of_its_stated_box_is_seen():
+    shape = np.zeros((40, 60), np.uint8)
+    shape[:, 10:46] = 255
+    assert _share_seen(shape, shape) == 1
+    assert _share_seen(shape * (np.arange(60) < 20).astype(np.uint8), shape) < 0.5

@@ -28,7 +28,7 @@ def is_a_heading(lines: Sequence[Line], body: Word, page: Page) -> bool:
     own = typical(words)
     if len(words) > LONGEST_HEADING or own.turns or not _TWO_LETTERS.search(text):
         return False
-    if own.tag.heading_level:
+    if own.tag.heading_level and _stands_out(words, body):
         return True
     is_a_label = own.is_ocr and not page.is_read_by_ocr  # It is in a picture.
     is_no_title = text[-1] in ",;" or _CAPTION_OR_NOTE.match(text) or _A_VALUE.search(text)
@@ -54,6 +54,15 @@ def is_a_heading(lines: Sequence[Line], body: Word, page: Page) -> bool:
 def reading_size(body: Word) -> float:
     """The size of ordinary text. On a page that is mostly small print, that is not the body's."""
     return max(body.size, _SMALL_PRINT)
+
+
+def _stands_out(words: Sequence[Word], body: Word) -> bool:
+    """Authors give a heading's tag to plain text and to small print, which stay what they are."""
+    own = typical(words)
+    is_like_the_body = (own.fonts[0].name, own.colour) == (body.fonts[0].name, body.colour)
+    if own.size * _SLIGHTLY_LARGER < body.size and not is_mostly("bold", words):
+        return False
+    return not is_like_the_body or own.size > _SLIGHTLY_LARGER * body.size
 
 
 def _has_a_hue(word: Word) -> bool:

@@ -202,7 +202,8 @@ class ParagraphBuilder:
             return (
                 is_full or paragraph.wraps or paragraph.is_an_item or len(last.words) > _A_SENTENCE
             )
-        if last.type.tag.paragraph != line.type.tag.paragraph:
+        is_in_a_sentence = is_full and stops_in_a_sentence(last) and len(last.words) > _A_SENTENCE
+        if last.type.tag.paragraph != line.type.tag.paragraph and not is_in_a_sentence:
             return False
         if _emphasis(last) != _emphasis(line):
             is_mixed = _emphasis(Line(last.words[-1:])) == _emphasis(Line(line.words[:1]))

@@ -13,7 +13,7 @@ from PIL import Image
 
 LINE_HEIGHT = 48  # Pixels, at which the engine reads.
 SURE = 0.8  # A character's chance.
-_SIDE_TO_FIND_LINES = 1280  # Pixels. They are then read from the picture at its full size.
+_SIDE_TO_FIND_LINES = 1600  # Pixels. With fewer, small print is missed. It is read at full size.
 
 
 class Letter(NamedTuple):

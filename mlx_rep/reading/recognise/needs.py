@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import groupby, pairwise, starmap
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import regex
@@ -14,7 +14,7 @@ from mlx_rep.reading.layout.region import Region
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.page.lines import is_broken, whole_words
 from mlx_rep.reading.page.ocr import SURE
-from mlx_rep.reading.page.spelling import Spelling
+from mlx_rep.reading.page.spelling import Spelling, is_common
 from mlx_rep.reading.text import SHAPED
 from mlx_rep.result.elements import Box
 
@@ -98,7 +98,9 @@ def _has_an_open_hyphen(words: Sequence[Word], page: Page) -> bool:
     own = Spelling(whole_words(words)) if breaks else page.spelling
     if not any(page.spelling.is_open(one.text[:-1], two.text, own) for one, two in breaks):
         return False
-    return sum(starmap(is_broken, pairwise(page.words))) <= _BY_CHANCE
+    halves = [(a.text[:-1], b.text) for a, b in pairwise(page.words) if is_broken(a, b)]
+    syllables = [pair for pair in halves if not (own.is_english and all(map(is_common, pair)))]
+    return len(syllables) <= _BY_CHANCE
 
 
 def _is_off_its_grid(words: Sequence[Word]) -> bool:

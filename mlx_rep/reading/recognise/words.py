@@ -52,7 +52,9 @@ def element_of(region: Region, page: Page) -> Element:
         return with_type(replace(element, text=_code(words)), words)
     words = _with_its_initial(words) if region.initial else words
     text, styles = styled_text_of(words, page.spelling, region.line_starts)
-    return with_type(replace(element, text=text, styles=styles), words)
+    element = with_type(replace(element, text=text, styles=styles), words)
+    # The layout has weighed the tag already.
+    return replace(element, tag_level=0) if region.kind == "text" else element
 
 
 def with_type(element: Element, words: Sequence[Word]) -> Element:
