@@ -1,6 +1,14 @@
 """Makes docs/flags.md: `python -m tests.flag_reference > docs/flags.md`"""
 
-from mlx_rep.cli.arguments import build_parser, read_parser, serve_parser, shown
+from mlx_rep.cli.arguments import (
+    build_parser,
+    check_parser,
+    extract_parser,
+    mcp_parser,
+    read_parser,
+    serve_parser,
+    shown,
+)
 from mlx_rep.cli.commands import accept_parser, correct_parser, export_parser, review_parser
 from mlx_rep.settings import FIELDS
 
@@ -15,14 +23,14 @@ many files. `read` has the defaults of the `ocr` preset, which `read --help-all`
   `$'\\n'`. `--dry-breakers` with none turns breakers off.
 - In `--ban-tokens` and `--exempt-tokens` a whole number is an id. For the text 7, write `'"7"'`.
 - A switch such as `--penalize-prompt` has an opposite, `--no-penalize-prompt`.
-- `mlx-rep samples` writes `contents.pdf` and `sign.png`, which the docs use, to the current folder.
+- `mlx-rep samples` writes the files that the docs use to the current folder.
 - Only the answer goes to stdout. On a terminal its control characters are escaped; a pipe or a file
   gets the exact text.
 
 | Exit status | Meaning |
 |---|---|
 | 0 | An answer, whatever its `finish_reason`. One that was cut short gets a line on stderr. |
-| 1 | Some inputs failed, a file was kept as it was, or a schema's answer was hurried to its end. |
+| 1 | Some inputs failed, a file was kept, a schema's answer was hurried, or `check` failed. |
 | 2 | Bad input. One line on stderr names the cause. |
 | 130, 141 | Ctrl-C, or a closed pipe. |
 """
@@ -57,7 +65,10 @@ def reference():
     shared = {action.help for _, actions in main for action in actions}
     for parser in (
         read_parser(),
+        extract_parser(),
         serve_parser(),
+        mcp_parser(),
+        check_parser(),
         review_parser(),
         accept_parser(),
         correct_parser(),
@@ -65,7 +76,7 @@ def reference():
     ):
         actions = [action for group in groups(parser).values() for action in group]
         own = [a for a in actions if a.help not in shared and not a.dest.startswith("help")]
-        own = [a for a in own if a.dest not in FIELDS]
+        own = [a for a in own if a.dest not in FIELDS or parser.prog.endswith(("extract", "check"))]
         lines += table(f"`{parser.prog}`", own)
     return "\n".join(lines) + "\n"
 

@@ -42,6 +42,9 @@ def localise(folder, tmp_path, monkeypatch):
         tiny.picture(seed).save(tmp_path / name)
     monkeypatch.chdir(tmp_path)
     main(["samples"])
+    Path("receipts").mkdir()
+    shutil.copy("receipt.jpg", "receipts")
+    monkeypatch.setattr("mlx_rep.runs.extract.DEFAULT_MODEL", folder)
     monkeypatch.setattr(mlx_rep.Settings, "max_tokens", 8)
     config = json.loads((folder / "config.json").read_text())
     config["text_config"]["max_position_embeddings"] = 96  # Which is as far as `read` goes.
@@ -68,10 +71,14 @@ def test_python_snippets_run(page, localise, capsys):
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
-def test_command_lines_run(page, localise, folder):
+def commands(page):
     lines = re.sub(r"\\?\n +", " ", "".join(blocks(page, "sh")))
-    for line in re.findall(r"(?m)^(?:mlx-rep|python -m mlx_rep.generate) (.*)", lines):
+    return re.findall(r"(?m)^(?:mlx-rep|python -m mlx_rep.generate) (.*)", lines)
+
+
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda p: p.name)
+def test_command_lines_run(page, localise, folder):
+    for line in commands(page):
         flags = shlex.split(localise(line), comments=True)
         model = [] if flags[0] in WITHOUT_A_MODEL else ["--model", str(folder)]
         model += ["--max-tokens", "8"] * (flags[0] == "read")
@@ -91,8 +98,29 @@ def test_the_docs_offer_every_public_name_and_state_every_preset():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_each_benchmark_is_in_the_docs_and_no_other():
+    docs = "".join(
+        (ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("benchmarks", "study")
+    )
+    listed = re.findall(
+        r"`(\w+)`(?=[\w`, ]* \|)", docs.partition("More to run")[2].split("# The study")[0]
+    )
+    scripts = {p.stem for p in ROOT.glob("benchmarks/*.py") if '"__main__"' in p.read_text()}
+    assert {*re.findall(r"-m benchmarks\.(\w+)", docs), *listed} - {"benchmarks"} == scripts
+
+
+def test_the_version_is_the_changelogs_latest(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    latest = re.search(r"## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"))[1]
+    assert capsys.readouterr().out == f"mlx-rep {latest}\n"
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda p: p.name)

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,8 @@ _COMMANDS = """commands, each with a --help of its own:
   samples   Put a sample PDF and picture in the current folder."""
 # What `--help` and `read --help` show. `--help-all` has the rest.
 _FOR_A_QUESTION = {
-    "help", "help_all", "model", "preset", "image", "prompt", "chat", "each", "output", "json",
+    "help", "help_all", "version", "model", "preset", "image", "prompt", "chat", "each", "output",
+    "json",
 }  # fmt: skip
 _FOR_A_READER = {
     "help", "help_all", "paths", "to", "format", "figures", "keep_headers", "page_marks",
@@ -117,6 +119,7 @@ def build_parser(shows_all: bool = True) -> Parser:
         allow_abbrev=False,
     )
     parser.add_argument("--help-all", action="help", help="show every flag and exit")
+    parser.add_argument("--version", action="version", version=f"mlx-rep {version('mlx-rep')}")
     _add_model(parser, DEFAULT_MODEL)
     prompt = parser.add_argument_group(PROMPT)
     add = prompt.add_argument

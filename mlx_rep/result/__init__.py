@@ -15,8 +15,8 @@ class Doubt:
     """Something about an answer that couldn't be settled, and that a person should look at.
 
     `kind` is "loop", "repeat", "length", "field" or "changed", and from `read` also "unread",
-    "partial", "columns", "unsure", "faint", "dropped", "text-layer", "misread", "unchecked" or
-    "markup". `text[start:end]` is the place.
+    "partial", "columns", "unsure", "faint", "dropped", "text-layer", "misread", "unchecked",
+    "unplaced" or "markup". `text[start:end]` is the place.
     `box`, where it is known, is the left, top, right and bottom on the page as it was
     given, in fractions of its width and height.
     """

@@ -358,3 +358,8 @@ def test_an_open_file_is_one_document_and_a_missing_folder_is_made(tmp_path):
     (source := tmp_path / "a.pdf").write_bytes(data)
     mlx_rep.read(source, output=(results := tmp_path / "new" / "results.jsonl"))
     assert len(results.read_text().splitlines()) == 3
+
+
+def test_a_receipt_in_wide_type_keeps_its_items_whole_and_its_total_with_its_label():
+    markdown = mlx_rep.read(tiny.SIGN.with_name("receipt.jpg"), effort="fast").markdown
+    assert "| Mooring rope, 20 m | 42.50 |" in markdown and "Total 78.65" in markdown

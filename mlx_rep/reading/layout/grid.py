@@ -33,6 +33,7 @@ from mlx_rep.result.elements import Box, Cell, Element, table, table_size
 # Gaps, in the type's height.
 _A_SPACE = 0.45
 _A_WIDE_SPACE = 0.8
+_A_WIDE_SPACE_IN_INK = 1.25  # The OCR engine's boxes are tighter than a font's.
 _WIDEST_IN_A_CELL = 4.0
 _WIDEST_LEADING = 0.9
 _A_ROW = 12  # Cells, at most, that are looked back on.
@@ -219,7 +220,8 @@ def _share_a_cell(before: Word, word: Word, page: Page, is_said: bool) -> bool:
         return True
     if _is_a_figure([before]) and _is_a_figure([word]):
         return is_said and gap < _A_WIDE_SPACE
-    return gap < (_WIDEST_IN_A_CELL if is_said else _A_WIDE_SPACE)
+    widest_space = _A_WIDE_SPACE_IN_INK if word.is_ocr else _A_WIDE_SPACE
+    return gap < (_WIDEST_IN_A_CELL if is_said else widest_space)
 
 
 def _stacked(rows: list[list[list[Word]]], page: Page, advice: _Advice) -> list[_Block]:

@@ -16,6 +16,7 @@ from mlx_rep.reading.page.spelling import BROKEN
 NUMBERING = r"\(?(?:\d{1,3}|[a-zA-Z]|[ivx]+|[IVX]+)[.)]|\[\d+\]|\.\d{1,2}"
 LABEL = regex.compile(rf"[{BULLETS}{NO_NAME}☒☑☐□o\u2013*-]|{NUMBERING}|\d(?:\.\d\d?)*\.?")
 _ADDRESS = regex.compile(r"@|www\.|://")
+_AN_AMOUNT = regex.compile(r"(?:\p{Sc} ?|[A-Z]{2,3} ?)?-?\d[\d.,]*[.,]\d\d(?: ?\p{Sc})?")
 _LONGEST_LABEL = 5  # Words.
 _FARTHEST_VALUE = 20  # In the type's height.
 _FARTHEST_LABEL = 4  # In the type's height.
@@ -41,12 +42,15 @@ def text_lines(words: Sequence[Word], page: Page) -> list[Line]:
 
 
 def with_values_joined(lines: list[Line], page: Page) -> list[Line]:
-    """The lines, with each label such as "Due date:" joined to the value beside it."""
+    """The lines, with each label such as "Due date:" or "Total" joined to its value."""
 
     def is_a_label(label: Line, value: Line, is_drawn_next: bool) -> bool:
+        is_short = len(label.words) <= _LONGEST_LABEL
+        if is_short and label.text[-1].isalpha() and _AN_AMOUNT.fullmatch(value.text):
+            return True
         has_a_colon = label.text.endswith(":") or value.text.startswith(":")
         is_a_value = is_drawn_next or len(value.words) <= _LONGEST_LABEL
-        if not has_a_colon or len(label.words) > _LONGEST_LABEL or not is_a_value:
+        if not has_a_colon or not is_short or not is_a_value:
             return False
         is_near = gap_between(label.words[-1], value.words[0], page.aspect) < _FARTHEST_VALUE
         return is_near and not any(
