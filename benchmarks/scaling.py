@@ -110,7 +110,22 @@ def race_lengths(step_after: Callable[[int], Step], unit: str) -> dict[str, floa
     return {f"after {length:,} {unit}": float(np.median(ms)) for length, ms in times.items()}
 
 
+def quoting() -> None:
+    """Decoding by a real model, with and without a `Verbatim` of 50,000 words."""
+    vlm = mlx_rep.load("HuggingFaceTB/SmolVLM-256M-Instruct", cache_size=0)
+    words = sorted(word[1:] for word in vlm.processor.tokenizer.get_vocab() if word[0] == "Ġ")
+    text = " ".join(random.Random(0).choices(words, k=50_000))
+    ways = {"plain": [], "with Verbatim": [mlx_rep.Verbatim(text, vlm.processor)]}
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for seed in range(5):
+        for name, own in ways.items():
+            fields = {"min_tokens": 40, "max_tokens": 40, "temperature": 1, "draft": "off"}
+            result = vlm.generate("Quote it.", logits_processors=own, seed=seed, **fields)
+            times[name].append(1000 / result.generation_tps)
+    report("A step of a model", {name: float(np.median(ms)) for name, ms in times.items()})
+
+
 if __name__ == "__main__":
     print(machine())
-    for part in (windows, hook, text_work, history):
+    for part in (windows, hook, text_work, history, quoting):
         part()

@@ -1,9 +1,10 @@
-"""How the time to merge a table, and to parse and write a ragged one, grows with its rows."""
+"""How the time for a table or a page of prose grows with its rows."""
 
 import time
 from collections.abc import Callable
 from functools import partial
 
+import mlx_rep
 from benchmarks.timing import header, row
 from mlx_rep import Cell, Document, Result
 from mlx_rep.reading.recognise import dialects
@@ -31,6 +32,13 @@ def ragged(rows: int) -> Callable[[], object]:
     return lambda: Document([Result(elements=dialects.parse(text))]).markdown
 
 
+def prose(rows: int) -> Callable[[], object]:
+    """A page in tiny type, with 125 words in each line."""
+    line = " ".join(["the", "boat", "came", "in", "late"] * 25)
+    data = page_of(*(write(10 + 2 * row, line, 10, size=2) for row in range(rows)))
+    return partial(mlx_rep.read, data, effort="fast")
+
+
 def seconds(work: Callable[[], object]) -> float:
     work()  # The page's ink is mapped once, whatever its table.
     began = time.perf_counter()
@@ -44,6 +52,7 @@ if __name__ == "__main__":
         "Stands": partial(merging, is_shifted=False),
         "Rebuilt": partial(merging, is_shifted=True),
         "Ragged, with 20 times the rows": ragged,
+        "Prose, with 125 words a row": prose,
     }
     for name, make in ways.items():
         few, many = seconds(make(FEW)), seconds(make(MANY))

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+import mlx_rep
 from mlx_rep.cli.arguments import read_parser
 from mlx_rep.inputs.documents import PageRanges, pages_of
 from mlx_rep.inputs.passwords import Passwords
@@ -20,7 +21,7 @@ from mlx_rep.reading.options import Options, reading_settings
 from mlx_rep.runs import survey
 from mlx_rep.settings import DEFAULT_READER, FIELDS, Settings
 from tests.cli.test_archive import RELEASED, read, rewrite
-from tests.tiny import picture
+from tests.tiny import SIGN, picture
 
 QUICK = "--no-check-page", "--dpi", "72"
 
@@ -175,6 +176,18 @@ def test_a_reading_of_the_second_release_resumes_and_gives_every_format(cli, fol
     assert "1 done earlier" in err and Path("md/a.md").read_text() == "## Fees\n\nR&D is due.\n"
     assert json.loads(Path("md/a.json").read_text())["texts"][1]["prov"][0]["bbox"]["t"] > 0
     assert "is due" in Path("r.html").read_text() and "loc_" not in Path("r.html").read_text()
+
+
+@pytest.mark.parametrize("release", ["third", "fourth"])
+def test_a_reading_of_a_later_release_resumes_and_gives_its_markdown(folder, here, release):
+    stored = RELEASED.with_name(f"{release}-reading.jsonl")
+    source = shutil.copy(SIGN.with_name("contents.pdf"), here)
+    text = stored.read_text().replace("SOURCE", source).replace("MODEL", str(folder))
+    Path("r.jsonl").write_text(text)
+    options = {"model": folder, "max_tokens": 5} if release == "third" else {"effort": "fast"}
+    document = mlx_rep.read(source, output="r.jsonl", **options)
+    assert document.markdown == stored.with_suffix(".md").read_text("utf-8")
+    assert Path("r.jsonl").read_text() == text
 
 
 @pytest.mark.parametrize("seed", range(3))
