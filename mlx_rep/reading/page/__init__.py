@@ -28,6 +28,7 @@ from mlx_rep.result.elements import Box
 WHOLE_PAGE = Box(0, 0, 1, 1)
 _LEGIBLE = 0.6  # The mean chance of a line's words, by the OCR engine.
 _LEGIBLE_SCRAP = 0.9  # The same for a letter or two, which are mostly dust.
+_SIDEWAYS_LINE = 0.25  # Its width in its height, at most.
 _SIZE_TO_INK = 1.4  # A type's size, in the height of its tall letters.
 SLACK = 0.004  # Of the page, by which a model's box may miss its words as a rule.
 
@@ -86,7 +87,10 @@ class Page:
         """The lines of that ink which look like writing."""
         lines = self.other_ink.patches(self.other_ink.cells, by_line=True)
         alike = (line for line in lines if line.is_text and line.letters > 3)
-        return [line for line in alike if self.other_ink.is_on_plain_paper(line.box)]
+        # The steps of a slanted edge are alike too, but make no line in either direction.
+        shapes = ((line, line.box.width * self.aspect / line.box.height) for line in alike)
+        lines = [line for line, shape in shapes if not _SIDEWAYS_LINE < shape < 1]
+        return [line for line in lines if self.other_ink.is_on_plain_paper(line.box)]
 
     @cached_property
     def drawings(self) -> Drawings:

@@ -35,7 +35,7 @@ def with_ocr_words(page: Page) -> Page:
         return _scan_with_words(page)
     page = page.upright()
     patches = page.unexplained_writing
-    boxes = [patch.box for patch in patches]
+    boxes = [line for patch in patches for line in _lines_of(patch.box, page)]
     # Finding lines takes the engine far longer than reading a few.
     if sum(patch.letters for patch in patches) > _A_FEW_LETTERS:
         return _with_lines(page, _lines_in(Box.around(boxes), page), least=_LEGIBLE)
@@ -43,6 +43,12 @@ def with_ocr_words(page: Page) -> Page:
     return (
         _with_lines(page, [_corners(box, page) for box in boxes], least=_LEGIBLE) if boxes else page
     )
+
+
+def _lines_of(patch: Box, page: Page) -> list[Box]:
+    """Lines that are set closely make one patch."""
+    lines = page.other_ink.lines_in(patch)
+    return lines if len(lines) > 1 else [patch]
 
 
 def _lines_of_logos(page: Page) -> Iterator[Box]:

@@ -22,7 +22,7 @@ _LONGEST_FRACTION = 8  # In the type's height.
 _BY_CHANCE = 2  # Lines of a page, at most, that end at a word's own hyphen.
 _A_PHRASE = 12  # Letters. Less writing in a picture is a label or a logo.
 _LOOSE_ACCENT = regex.compile(
-    r"\p{L}[\xa8\xaf\xb4\xb8\u02c6-\u02dd]|[\xa8\xb4\u02c6-\u02dd]\p{L}|\A\p{M}"
+    r"\p{L}[\xa8\xaf\xb4\xb8\u02c6-\u02dd]|(?<!\d)[\xa8\xb4\u02c6-\u02dd]\p{L}|\A\p{M}"
 )
 _MATHS_FONT = regex.compile(r"(?i)cm(?:mi|b?sy|ex)|ms[ab]m|[tp]x(?:mi|sy|ex)|math|mt(?:mi|sy|ex)")
 _SYMBOL = regex.compile(r"[\p{Greek}=+]")
