@@ -24,9 +24,23 @@ PEERS = {
     "edgeparse": "library.convert(path, format='markdown')",
 }
 SCRIPT = """
-import pathlib, sys, {} as library
+import contextlib, pathlib, sys, {} as library
 for path in sys.argv[2:]:
-    pathlib.Path(sys.argv[1], pathlib.Path(path).stem + ".md").write_text({} or "", "utf-8")
+    text = None
+    with contextlib.suppress(RuntimeError):  # A file that it can't read scores nothing.
+        text = {}
+    pathlib.Path(sys.argv[1], pathlib.Path(path).stem + ".md").write_text(text or "", "utf-8")
+"""
+# Left alone, ONNX Runtime puts a thread on every core, whichever its process was given.
+ONE_THREAD = """
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+class OneThread(onnxruntime.SessionOptions):
+    def __init__(self):
+        super().__init__()
+        self.intra_op_num_threads = 1
+onnxruntime.SessionOptions = OneThread
 """
 
 
@@ -70,7 +84,8 @@ def main() -> None:
         "fast, every core": [*ours, "--to"],
     }
     for name, call in PEERS.items() if args.peers else ():
-        commands[name] = [args.peers, "-c", SCRIPT.format(name, call)]
+        start = ONE_THREAD if name == "pymupdf4llm" else ""
+        commands[name] = [args.peers, "-c", start + SCRIPT.format(name, call)]
     header("Documents", ["By", *SCORES, "Overall", "Seconds", "CPU seconds"])
     for name, command in commands.items():
         (readings := args.to / name).mkdir(parents=True, exist_ok=True)

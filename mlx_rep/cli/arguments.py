@@ -46,7 +46,7 @@ _COMMANDS = """commands, each with a --help of its own:
   samples   Put a sample PDF and picture in the current folder."""
 # What `--help` and `read --help` show. `--help-all` has the rest.
 _FOR_A_QUESTION = {
-    "help", "help_all", "version", "model", "preset", "image", "prompt", "chat", "each", "output",
+    "help", "help_all", "model", "preset", "image", "prompt", "chat", "each", "output",
     "json",
 }  # fmt: skip
 _FOR_A_READER = {

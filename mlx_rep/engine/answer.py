@@ -85,7 +85,7 @@ class Answer:
         most = min(most, self.room - 1)
         if not self.drafter or not following or most < 1:
             return []
-        if in_a_batch and self.runner.cache.is_recurrent:
+        if in_a_batch and not self.runner.guesses_in_a_batch:
             return []
         price = price_of_guesses(in_a_batch)
         # A draft must know the token before it. A GPU is kept waiting for that only if it is

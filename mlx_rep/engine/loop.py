@@ -84,7 +84,7 @@ class Engine:
         tokens = proposal.tokens[: answer.room]
         if len(tokens) < 2 or not runner.takes(len(tokens)):
             return iter(())
-        if not self._batch.is_plain:
+        if not (self._batch.is_plain and runner.guesses_in_a_batch):
             self._batch.filter([row for row in self._batch.rows if row is not runner])
         if runner in self._batch.rows:
             logits = self._batch.feed_one(runner, tokens)

@@ -87,6 +87,14 @@ def can_batch(model: Any) -> bool:
     return family_of(model) in _BATCHING and getattr(text, "model_type", None) != "mistral4"
 
 
+def rows_may_end_unevenly(model: Any) -> bool:
+    """Whether the rows of a batch may end in different columns, as guesses make them.
+
+    Qwen3-VL with experts cuts its mask to the longest row, which is then narrower than the cache.
+    """
+    return family_of(model) != "qwen3_vl_moe"
+
+
 def longest_row(model: Any) -> float:
     """The positions that a row of a batch may have.
 

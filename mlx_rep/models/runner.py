@@ -131,6 +131,11 @@ class Runner:
         self.cache.length += len(owed)
         self.cache.checkpoint("rewind")  # An answer that has gone back is likely to do so again.
 
+    @property
+    def guesses_in_a_batch(self) -> bool:
+        """Whether it can give back wrong guesses while it is a row of a batch."""
+        return not self.cache.is_recurrent and families.rows_may_end_unevenly(self.model)
+
     def takes(self, count: int) -> bool:
         """Whether `count` tokens in one pass are exact."""
         return "encoder_outputs" not in self.carried and families.takes_many_tokens(

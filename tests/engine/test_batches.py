@@ -21,7 +21,7 @@ from tests.tiny import Oracle, picture
 BATCHING = ["idefics3", "qwen2_vl", "qwen3_vl", "glm_ocr", "llava_bunny"]
 BATCHING += ["granite_docling", "granite4_vision"]
 BATCHING += ["paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr"]
-BATCHING += ["gemma3", "gemma4", "ministral3", "qwen3_vl_moe"]
+BATCHING += ["gemma3", "gemma4", "ministral3"]
 RECURRENT = ["qwen3_5", "qwen3_5_moe", "lfm2_vl"]
 
 
@@ -51,7 +51,7 @@ def row(family, seed):
     return answer
 
 
-@pytest.mark.parametrize("name", BATCHING + RECURRENT)
+@pytest.mark.parametrize("name", [*BATCHING, *RECURRENT, "qwen3_vl_moe"])
 @settings(max_examples=2)
 @given(st.integers(0, 999))
 @pytest.mark.parametrize("drafts", [False, True])

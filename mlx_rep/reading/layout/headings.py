@@ -13,6 +13,7 @@ from mlx_rep.reading.page.lines import Line, is_mostly, typical
 from mlx_rep.reading.text import CAPTION_LABEL, LARGER, LONGEST_HEADING
 
 _SLIGHTLY_LARGER = 1.04
+_A_NAME = 5  # Words.
 _SMALL_PRINT = 9.5  # Points.
 _A_HUE = 40  # Between a colour's strongest and weakest channel, of 255.
 _TWO_LETTERS = regex.compile(rf"\p{{L}}{{2}}|[{UNSPACED}] ?[{UNSPACED}]")
@@ -57,12 +58,13 @@ def reading_size(body: Word) -> float:
 
 
 def _stands_out(words: Sequence[Word], body: Word) -> bool:
-    """Authors give a heading's tag to plain text and to small print, which stay what they are."""
+    """Authors give a heading's tag to sentences and to small print, which stay what they are."""
     own = typical(words)
     is_like_the_body = (own.fonts[0].name, own.colour) == (body.fonts[0].name, body.colour)
     if own.size * _SLIGHTLY_LARGER < body.size and not is_mostly("bold", words):
         return False
-    return not is_like_the_body or own.size > _SLIGHTLY_LARGER * body.size
+    is_a_name = len(words) <= _A_NAME and words[-1].text[-1].isalpha()
+    return is_a_name or not is_like_the_body or own.size > _SLIGHTLY_LARGER * body.size
 
 
 def _has_a_hue(word: Word) -> bool:
