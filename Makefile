@@ -7,7 +7,9 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --editable
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-browser notebooks benchmark study
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+
+.PHONY: demo test quick test-browser notebooks benchmark study
 
 demo: .venv/.installed
 	$(BIN)/mlx-rep read mlx_rep/cli/samples/receipt.jpg
@@ -17,7 +19,10 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+	$(PYTEST)
+
+quick: .venv/.installed-dev
+	$(PYTEST) -m 'not slow and not browser'
 
 test-browser: .venv/.installed-dev
 	$(BIN)/pytest -q -m browser

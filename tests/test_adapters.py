@@ -179,6 +179,7 @@ def test_mlx_vlms_prompt_cache_equals_the_uncached_run(vlm):
     assert cached == vlm_generate(vlm, longer, **plain(vlm))
 
 
+@pytest.mark.slow
 def test_their_loop_with_our_hooks_equals_our_iterator(family, vlm):
     hooks = r.hooks(
         family.model, vlm.processor, repetition_penalty=3, exempt="media", repetition_context_size=8

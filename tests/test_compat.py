@@ -14,6 +14,8 @@ from mlx_rep.cli.arguments import parse
 from tests import tiny
 from tests.tiny import picture
 
+pytestmark = pytest.mark.slow
+
 COUNTS = "text", "token", "token_ids", "finish_reason", "prompt_tokens", "generation_tokens"
 
 

@@ -17,6 +17,8 @@ from mlx_rep.settings import PRESETS
 from tests import tiny
 from tests.flag_reference import reference
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))

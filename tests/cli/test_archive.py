@@ -16,6 +16,8 @@ from mlx_rep.inputs.documents import expand
 from tests.reading.sheets import FIRST, sheet
 from tests.tiny import picture
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parents[1] / "released" / "results.jsonl"
 
 

@@ -108,6 +108,7 @@ def test_a_path_may_follow_redo_doubtful(cli, scans, results):
     assert cli("read", "--output", results, "--redo", "doubtful", scans, "--no-check-page")[0] == 0
 
 
+@pytest.mark.slow
 def test_a_copy_takes_its_twins_result(cli, scans, tmp_path):
     shutil.copy(scans / "page1.png", scans / "page3.png")
     flags = "--each", scans, "--output", (path := tmp_path / "r.jsonl"), "--temperature", 2

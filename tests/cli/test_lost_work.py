@@ -58,6 +58,7 @@ def test_another_file_of_the_same_name_does_not_replace_it(reads):
     assert reads("other", "--overwrite")[0] == 0 and markdown() != before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [("--pages", "2"), ("--max-tokens", "2"), ("--max-tokens", "0")])
 def test_fewer_pages_or_shorter_ones_do_not_replace_it(reads, flags):
     reads("in")

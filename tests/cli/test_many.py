@@ -8,6 +8,8 @@ import pytest
 from benchmarks.crashes import outcomes, run_with_kills
 from tests.tiny import picture
 
+pytestmark = pytest.mark.slow
+
 
 def read(path):
     return [json.loads(line) for line in path.read_text().splitlines()]

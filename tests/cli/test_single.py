@@ -39,6 +39,7 @@ def test_a_prompt_file_is_read_as_editors_save_it(cli, tmp_path, encoding):
     assert cli("--prompt-file", "-", "--image", SIGN, "--show-prompt", stdin=data)[1] == expected
 
 
+@pytest.mark.slow
 def test_a_loop_is_never_a_clean_finish(cli):
     status, out, err = cli(
         "--logit-bias", '{"30": 99, "31": 90}', "--max-tokens", 900, "--on-loop", "stop"
@@ -79,6 +80,7 @@ def test_help_is_grouped_shows_defaults_and_imports_nothing_heavy():
     assert "mlx_vlm" not in done.stderr and "transformers" not in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [130, 141])
 def test_ctrl_c_and_a_closed_pipe_end_it_quietly(folder, status):
     flags = [
@@ -120,6 +122,7 @@ def test_chat_follows_its_commands(cli, vlm):
     assert "nowhere.png" in err and "/what is not a command" in err
 
 
+@pytest.mark.slow
 def test_check_compares_each_way_and_fails_on_a_difference(folder, capsys, monkeypatch):
     command = ["check", str(folder), "--max-tokens", "8"]
     assert main(command) == 0

@@ -18,6 +18,8 @@ from mlx_rep.models.batch import Batch
 from tests import tiny
 from tests.tiny import Oracle, picture
 
+pytestmark = pytest.mark.slow
+
 BATCHING = ["idefics3", "qwen2_vl", "qwen3_vl", "glm_ocr", "llava_bunny"]
 BATCHING += ["granite_docling", "granite4_vision"]
 BATCHING += ["paddleocr_vl", "dots_ocr", "mistral3", "deepseekocr"]

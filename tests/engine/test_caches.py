@@ -39,6 +39,7 @@ def test_a_right_prediction_takes_a_third_of_the_passes_at_most(name):
     assert answer.sequence.tokens == truth and answer.runner.passes <= 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TODAYS)
 def test_any_way_back_gives_the_logits_of_mlx_vlms_own_cache(name, monkeypatch):
     monkeypatch.setattr(windows, "_SLACK", 4)
@@ -90,6 +91,7 @@ def question(family, seed, prefixes):
     return answer
 
 
+@pytest.mark.slow
 @settings(max_examples=2)
 @given(seed=st.integers(0, 999))
 def test_drafts_batches_rewinds_and_the_cache_together_change_no_token(family, seed):
@@ -108,6 +110,7 @@ def test_drafts_batches_rewinds_and_the_cache_together_change_no_token(family, s
     assert family.name not in TODAYS or any(mixed.runner.reused for _, mixed in pairs)
 
 
+@pytest.mark.slow
 def test_a_second_question_reuses_the_picture_and_sees_the_same(folder):
     calls = []
     for size in (0, 2**28):
@@ -137,6 +140,7 @@ def test_no_other_picture_size_or_weight_gets_a_hit(folder):
     assert not is_a_hit(picture())
 
 
+@pytest.mark.slow
 def test_a_conversation_that_is_sent_whole_goes_on_to_a_new_picture(folder):
     turns = [
         {"role": "user", "content": [picture(1), "One?"]},

@@ -37,6 +37,7 @@ PROCESSORS = [
 SAMPLERS = [{"temperature": 0}, {"temperature": 1.5}, {"top_k": 9, "top_p": 0.9, "min_p": 0.02}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*tiny.FAMILIES, "qwen3_vl", "gemma3n"])
 @settings(max_examples=6)
 @given(
@@ -70,6 +71,7 @@ def test_a_pass_that_would_be_inexact_is_refused(name, fields):
     assert not runner.takes(3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_cpu", [True, False])
 @pytest.mark.parametrize(
     "fields",
@@ -93,6 +95,7 @@ def test_a_prediction_changes_only_the_passes(vlm, fields, on_cpu, monkeypatch):
             ]
 
 
+@pytest.mark.slow
 def test_drafts_are_exact_in_a_quantised_cache(tmp_path):
     vlm = mlx_rep.load(tiny.save_checkpoint(tmp_path, hidden_size=128))
     plain = vlm.generate("Hi", kv_bits=8, max_tokens=20, draft="off")

@@ -59,6 +59,7 @@ phrases = st.lists(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.integers(0, 999), phrases, phrases, st.sampled_from(["rewind", "stop", "off"]))
 def test_streams_keep_their_promises_through_rewinds_stops_and_bans(

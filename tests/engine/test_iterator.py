@@ -20,6 +20,7 @@ def test_greedy_tokens_equal_mlx_vlms(family):
     assert iterator.finish_reason == "length"
 
 
+@pytest.mark.slow
 def test_a_plain_penalty_gives_mlx_vlms_tokens(family):
     ours = list(family.iterator(max_tokens=40, logits_processors=[RepetitionContext(3, 20)]))
     assert (
@@ -51,6 +52,7 @@ def test_the_image_matters_to_each_tiny_model(name):
     assert np.abs(seen.calls[0][1] - seen.calls[1][1]).max() > 1e-3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", [{}, {"prefill_step_size": 7}])
 @pytest.mark.filterwarnings("ignore:prefill_step_size")
 def test_after_a_rewind_the_logits_equal_a_fresh_runs(family, memory):
@@ -79,6 +81,7 @@ def test_a_rewind_is_exact_in_a_cache_that_evicts():
     np.testing.assert_allclose(runner.seek(list(range(15))), logits[15], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_another_answer_in_between_changes_no_open_one(family):
     def beside_another():
         for token in family.iterator(max_tokens=12):
@@ -183,12 +186,14 @@ def test_it_loads_a_model_by_name(folder, vlm):
     )
 
 
+@pytest.mark.slow
 def test_smolvlm_reads_a_sign(smol):
     result = smol.generate("What does the sign say?", SIGN, max_image_size=512)
     assert "fresh bread" in result.text.lower()
     assert (result.finish_reason, result.prompt_tokens) == ("stop", 81)
 
 
+@pytest.mark.slow
 def test_smolvlm_gives_mlx_vlms_tokens_with_and_without_a_plain_penalty(smol, monkeypatch):
     question, plain = (
         "Describe this image in detail.",

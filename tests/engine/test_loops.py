@@ -18,12 +18,14 @@ def kinds(result):
     return [doubt.kind for doubt in result.doubts]
 
 
+@pytest.mark.slow
 def test_an_honest_table_is_kept_where_acting_without_proof_cuts_it(vlm):
     proven, hasty = (read(vlm, BILL + "Paid.", loop_horizon=horizon) for horizon in (4096, 0))
     assert (proven.text, proven.finish_reason, proven.doubts) == (BILL + "Paid.", "stop", [])
     assert len(hasty.text) < len(BILL) and kinds(hasty) == ["loop"]
 
 
+@pytest.mark.slow
 def test_a_cycle_is_proven_past_the_limit_in_few_passes(vlm):
     result = read(vlm, "Note\n" + LINE * 900)
     assert (result.text, result.finish_reason, result.rewinds) == ("Note\n" + LINE, "stop", 1)
@@ -39,6 +41,7 @@ def test_a_repeat_that_ends_past_the_limit_is_only_cut_at_the_limit(vlm):
     assert result.text == LINE * 100
 
 
+@pytest.mark.slow
 def test_a_proof_takes_no_more_passes_than_the_limit(vlm):
     result = read(vlm, LINE * 900, max_tokens=600, draft="off")
     assert (len(result.tokens), kinds(result)) == (600, ["repeat", "length"])

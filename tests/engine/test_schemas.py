@@ -49,6 +49,7 @@ def nested(inner):
     return lists | records
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.recursive(LEAVES, nested, max_leaves=4), st.sampled_from([0, 1, 3, 25]), st.integers(0, 99)
@@ -66,6 +67,7 @@ def test_every_answer_is_valid_at_any_limit_that_the_shortest_fits_in(vlm, case,
     assert (result.finish_reason == "length") == any(d.kind == "length" for d in result.doubts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schema", SCHEMAS)
 def test_a_batch_with_drafts_and_bans_gives_the_same_valid_answers(vlm, schema):
     bias = dict.fromkeys(tiny.classes(vlm).encode(" dog cat"), 14)
@@ -132,6 +134,7 @@ def test_a_number_that_the_model_was_unsure_of_is_doubted_by_name(vlm, lead, dou
     assert [d.message.split()[5].strip(":") for d in result.doubts if d.kind == "field"] == doubted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("schema", "runaway", "expected"),
     [
@@ -153,6 +156,7 @@ def test_a_loop_is_left_by_closing_it(vlm, schema, runaway, expected, on_loop):
     assert [doubt.kind for doubt in chunks[-1].result.doubts] == ["loop"]
 
 
+@pytest.mark.slow
 def test_a_repeat_at_the_limit_is_closed_but_not_passed_off_as_finished(vlm):
     model = tiny.scripted(vlm, "[" + '"boat", ' * 900)
     result = model.generate("Hi", json_schema=WORDS, max_tokens=400, draft="off")

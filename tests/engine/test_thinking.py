@@ -71,6 +71,7 @@ def test_a_stop_string_and_a_ban_concern_the_answer_alone(think):
     assert (result.reasoning, result.answer) == ("Two. No, END three.", "Three. ")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schema", [None, SCHEMA])
 @pytest.mark.parametrize(
     "fields",

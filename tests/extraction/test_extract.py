@@ -83,6 +83,7 @@ def test_a_pydantic_model_gets_a_tables_rows(vlm):
     assert (found.data, found.doubts) == (Invoice(due_date="2024-05-17", items=items), [])
 
 
+@pytest.mark.slow
 def test_a_folder_becomes_a_workbook_and_resumes(folder, tmp_path, capsys):
     (bills := tmp_path / "bills").mkdir()
     (bills / "a.pdf").write_bytes(invoice())

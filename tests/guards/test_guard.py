@@ -84,6 +84,7 @@ def play(text, **fields):
     return guard, next(filter(None, map(guard.push, pieces)), None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", kinds.RUNAWAYS.values(), ids=kinds.RUNAWAYS)
 def test_text_that_says_nothing_new_is_cut_after_its_opening(piece):
     guard, cut = play(kinds.written(piece, 20_000))
@@ -92,6 +93,7 @@ def test_text_that_says_nothing_new_is_cut_after_its_opening(piece):
     assert len(guard.transcript.text) < 4000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", kinds.HONEST.values(), ids=kinds.HONEST)
 def test_dull_text_that_stays_new_is_never_cut(piece):
     guard, cut = play(kinds.written(piece, 20_000))

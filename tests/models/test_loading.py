@@ -24,6 +24,7 @@ def edit_config(folder, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quantised", [False, True])
 def test_tied_weights_load_with_no_change_to_the_folder(tmp_path, quantised):
     vlm = mlx_rep.load(tiny.save_checkpoint(tmp_path, tied=True))
@@ -46,6 +47,7 @@ def test_a_missing_head_that_is_not_tied_is_an_error(tmp_path):
         mlx_rep.load(tmp_path)
 
 
+@pytest.mark.slow
 def test_an_adapter_changes_the_answer(folder, vlm, tmp_path):
     model = get_peft_model(mlx_rep.load(folder).model, ["q_proj", "v_proj"], rank=2, verbose=False)
     weights = {k: mx.random.normal(v.shape) for k, v in tree_flatten(model.trainable_parameters())}

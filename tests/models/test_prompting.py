@@ -86,6 +86,7 @@ def test_max_image_size_caps_upscaling_too(vlm, size, tiles):
     assert vlm.processor.image_processor.size["longest_edge"] == 64
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(1, 1), (3, 3), (10, 5000), (5000, 1), (8000, 6000)])
 @pytest.mark.parametrize("cap", [None, 32])
 def test_specks_strips_and_huge_photos_work(vlm, size, cap):

@@ -82,6 +82,7 @@ def test_a_model_that_takes_no_video_says_so_and_so_does_a_bad_file(vlm, tmp_pat
         vlm.generate("Hi", fps=2, max_tokens=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("takes_video", [True, False])
 def test_a_folders_clips_are_captioned_or_skipped(folder, framed_folder, takes_video, tmp_path):
     (photos := tmp_path / "photos").mkdir()

@@ -22,6 +22,8 @@ from tests import tiny
 from tests.reading.pdfs import LINES, page_of, write
 from tests.reading.sheets import FIRST, SECOND, THIRD, sheet
 
+pytestmark = pytest.mark.slow
+
 TABLE = '<table><tr><td colspan="2">Depth</td></tr><tr><td>North</td><td>12</td></tr></table>'
 HEADER = "---\nprimary_language: en\nis_rotation_valid: True\nrotation_correction: 0\n---\n"
 SIZE = 1000, 1000

@@ -64,6 +64,7 @@ def test_headings_lists_code_and_a_ruled_table_need_no_model(reader):
     assert all(e.text.split()[0] in page.text[e.start : e.end] for e in page.elements)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("contents", "junk", "reason"),
     [

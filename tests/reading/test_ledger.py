@@ -50,6 +50,7 @@ def counted(text):
     return Counter(re.findall(r"[^\W_]+", re.sub(r"<[^<>]*>", " ", text)))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(pages())
 def test_each_visible_word_is_in_the_markdown_once_or_has_its_proof(page):

@@ -60,6 +60,7 @@ def test_a_line_that_two_elements_share_is_given_to_each_once():
     assert texts(used(page_of(write(100, NOTES[0])), *(at(100, text) for text in said))) == said
 
 
+@pytest.mark.slow
 def test_no_more_words_are_offered_once_the_model_has_refused_several(reader):
     said = doctags(*(tagged(top, TEXTS[0]) for top in (100, 120, 140)), tagged(160, TEXTS[1]))
     model = tiny.scripted(reader, said)
@@ -77,6 +78,7 @@ def test_maths_stays_the_models():
     assert texts(used(data, *said)) == [element.text for element in said]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "data",
     [

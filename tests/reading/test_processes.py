@@ -12,6 +12,8 @@ from mlx_rep.runs.processes import in_processes
 from tests.reading.pdfs import pdf_of, write
 from tests.reading.sheets import FIRST, sheet
 
+pytestmark = pytest.mark.slow
+
 TEXTS = [f"Boat {name} came in on the evening tide." for name in "ABCDEF"]
 SCRIPT = """import sys, mlx_rep
 print("began")

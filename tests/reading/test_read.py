@@ -114,6 +114,7 @@ def test_the_report_opens_with_the_doubtful_page_and_text_stays_text(reader, tmp
     assert "<script" not in html and "loc_" not in html
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_the_way_round_that_the_model_is_surest_of_is_taken(reader, turns):
     """The model is sure of the picture that it is shown second, whatever the ink suggests."""
@@ -130,6 +131,7 @@ def test_a_page_that_is_upside_down_is_turned(reader):
     assert page.elements[0].box == pytest.approx((0.3, 0.86, 0.904, 0.88))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("answer", ["", "<doctag></doctag>", "I'm sorry, I can't help with that."])
 def test_a_full_page_with_no_reading_gets_a_doubt(reader, vlm, answer):
     for model in (reader, vlm):
@@ -186,6 +188,7 @@ def as_table(rows):
     return DIALECT.steering.write([table_of(rows)])[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("page", "answer", "said"),
     [

@@ -30,6 +30,8 @@ from tests import tiny
 from tests.reading.pdfs import LINES, page_of, pdf_of, write
 from tests.reading.sheets import FIRST, SECOND, doctags, element, scanned, sheet
 
+pytestmark = pytest.mark.slow
+
 TOTAL = "The total due is 1,280.50 for the quarter"
 TEXTS = [FIRST, TOTAL, SECOND]
 PAGE = sheet(*zip((100, 200, 300), TEXTS))

@@ -142,6 +142,7 @@ WATERMARKS = [
 PHRASES = st.lists(st.sampled_from(" ".join(TEXTS).split()), min_size=2, max_size=3).map(" ".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=14)
 @given(
     st.lists(st.tuples(st.sampled_from(FAULTS), PHRASES, PHRASES), min_size=1, max_size=4),

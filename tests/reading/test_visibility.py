@@ -109,6 +109,7 @@ def test_a_hidden_word_is_not_among_the_words(way):
     assert not source.links
 
 
+@pytest.mark.slow
 @settings(max_examples=14)
 @given(
     way=st.sampled_from(WAYS),

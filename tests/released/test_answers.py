@@ -2,9 +2,12 @@ import json
 from pathlib import Path
 
 import mlx.core as mx
+import pytest
 
 import mlx_rep
 from tests.released.record import answers
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_released_answers_come_out_the_same(folder):

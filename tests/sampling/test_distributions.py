@@ -39,6 +39,7 @@ steps = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(
     st.lists(steps, max_size=5),
@@ -82,6 +83,7 @@ def test_xtc_equals_the_weighted_sum_of_its_two_coin_outcomes(seed, heat, q, thr
     np.testing.assert_allclose(sampler.probabilities(mx.array(logits)), expected, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("width", "rows", "options"),
     [

@@ -28,6 +28,7 @@ def log(*rows):
     return mx.log(mx.array(rows))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", CHAINS)
 @pytest.mark.parametrize("width", [1, 7, 129, 32_001])
 @pytest.mark.parametrize("dtype", [mx.float32, mx.float16, mx.bfloat16])

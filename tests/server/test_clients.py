@@ -154,6 +154,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.dictionaries(st.sampled_from([*Body.model_fields]), NUMBERS | VALUES, max_size=2))
 def test_any_fields_get_an_answer_or_a_refusal_that_names_one(server, fields):

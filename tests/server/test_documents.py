@@ -15,6 +15,8 @@ from tests.extraction.test_extract import FIELDS, invoice
 from tests.reading.pdfs import LINES, pdf_of, write
 from tests.server.serving import ENDLESS, until
 
+pytestmark = pytest.mark.slow
+
 PDF = pdf_of(*([write(*line)] for line in LINES))
 
 

@@ -19,6 +19,7 @@ from tests.server.serving import ENDLESS, HI, asking, part, serving, shown, text
 from tests.tiny import picture
 
 
+@pytest.mark.slow
 def test_clients_at_once_each_get_what_they_would_alone(server, vlm, monkeypatch):
     widths, feed = [], Batch.feed
     monkeypatch.setattr(Batch, "feed", lambda b, *a: widths.append(len(b.rows)) or feed(b, *a))
@@ -175,6 +176,7 @@ def test_a_request_with_no_limit_has_room_for_a_dense_page(flags, limit):
     assert "tokens to keep. (default: 8192)" in " ".join(serve_parser().format_help().split())
 
 
+@pytest.mark.slow
 def test_the_command_serves_and_ends_cleanly_on_sigterm(folder):
     command = [sys.executable, "-m", "mlx_rep", "serve", "--model", str(folder), "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:

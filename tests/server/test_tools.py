@@ -67,6 +67,7 @@ def test_a_call_that_cannot_be_read_stays_as_text(vlm, stream):
     assert choice.message.content == broken and not choice.message.tool_calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [14, 25, 60])
 @pytest.mark.parametrize("choice", ["required", TOOLS[0]])
 def test_a_call_that_is_demanded_is_valid_at_any_limit(server, choice, limit):
