@@ -119,8 +119,7 @@ class ExtractionJob:
         self, given: Sequence[Source], output: str | os.PathLike[str] | None = None
     ) -> Iterator[Extraction]:
         """Yield one for each document, in order."""
-        are_files = output is not None or all(map(as_path, given))
-        sources: Sequence[Source] = files_in(given) if are_files else given
+        sources = _documents(given, is_saved=output is not None)
         found = in_order(self._fresh(sources)) if output is None else self._saved(sources, output)
         for source, extraction in zip(sources, found, strict=True):
             yield replace(extraction, _picture=partial(self._picture, source))
@@ -179,6 +178,16 @@ class ExtractionJob:
     def _picture(self, source: Source, number: int) -> Any:
         page = Result(page=number if number > 1 else None)
         return Originals({id(page): source}, self._passwords).picture(page)
+
+
+def _documents(given: Sequence[Source], is_saved: bool) -> Sequence[Source]:
+    """In the order given, with a folder as its files. A saved run has each once, by full path."""
+    found: list[Source] = []
+    for source in given:
+        path = as_path(source)
+        needs_listing = is_saved or (path and not path.is_file())
+        found += files_in([source]) if needs_listing else [source]
+    return list(dict.fromkeys(found)) if is_saved else found
 
 
 def with_their_words(

@@ -103,6 +103,15 @@ def test_a_folder_becomes_a_workbook_and_resumes(folder, tmp_path, capsys):
     ]
 
 
+@pytest.mark.parametrize("output", [None, "results.jsonl"])
+def test_a_list_keeps_its_order(vlm, tmp_path, output):
+    paths = [tmp_path / "b.pdf", tmp_path / "a.pdf"]
+    for path, total in zip(paths, ["99.00", "168.25"]):
+        path.write_bytes(invoice(total))
+    found = vlm.extract(paths, "total:number", output=output and tmp_path / output)
+    assert [one.data["total"] for one in found] == [99, 168.25]
+
+
 @pytest.mark.parametrize("schema", ["total:money", "a, a", {"type": "array"}, {"type": "object"}])
 def test_a_bad_schema_is_refused_before_any_model_is_loaded(schema):
     with pytest.raises(ValueError, match=r"fields must|object|properties"):
