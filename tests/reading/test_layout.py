@@ -306,3 +306,21 @@ def test_widely_spaced_lines_of_chinese_are_one_paragraph():
     assert [element_of(region, source).text for region in find_regions(source)] == [
         "港口费用" * 7 + "按周缴纳。"
     ]
+
+
+@pytest.mark.parametrize("amount", ["{} $", "$ {}"])
+def test_a_currency_sign_stays_with_its_own_amount(amount):
+    rows = [("Rope", "4,50", "9,00"), ("Chain", "12,00", "36,00"), ("Fender", "7,25", "7,25")]
+    rows = [(name, *map(amount.format, prices)) for name, *prices in rows]
+    drawn = [
+        write(100 + 18 * number, text, left)
+        for number, row in enumerate(rows)
+        for text, left in zip(row, (50, 200, 320))
+    ]
+    assert cells_in(laid_out(*drawn)) == [text for row in rows for text in row]
+
+
+def test_a_label_with_no_colon_stays_with_its_number_or_date():
+    labels = lines(100, ["Invoice no.", "Issued"])
+    page = laid_out(*labels, *lines(100, ["30064443", "7 May 2014"], left=150))
+    assert page.markdown.splitlines() == ["Invoice no. 30064443  ", "Issued 7 May 2014"]

@@ -166,7 +166,8 @@ def may_share_a_cell(first: list[Word], second: list[Word], page: Page) -> bool:
     if first[0].turns or second[0].turns:
         return True
     if one.shares_a_row(two):
-        before, after = sorted((first[-1], second[0]), key=lambda word: word.box.left)
+        is_rightward = first[-1].box.left <= second[0].box.left
+        before, after = (first, second[0]) if is_rightward else (second[:1], first[-1])
         return _share_a_cell(before, after, page, is_said=True)
     is_near = 0 < two.centre[1] - one.centre[1] < 3 * two.height
     are_figures = _is_a_figure(first) and _is_a_figure(second) and second[0].text[0] not in "(["
@@ -191,7 +192,7 @@ def _segments(row: list[Word], page: Page, advice: _Advice) -> list[list[Word]]:
     segments = [[row[0]]]
     for before, word in pairwise(row):
         is_said = advice.joins(before, word) or advice.joins(word, before)
-        if _share_a_cell(before, word, page, bool(is_said)):
+        if _share_a_cell(segments[-1], word, page, bool(is_said)):
             segments[-1].append(word)
         else:
             segments.append([word])
@@ -209,12 +210,14 @@ def _has_a_rule_between(above: Box, below: Box, page: Page) -> bool:
     return page.ink.has_level_rule(between.grown(0.002, 0))
 
 
-def _share_a_cell(before: Word, word: Word, page: Page, is_said: bool) -> bool:
+def _share_a_cell(phrase: list[Word], word: Word, page: Page, is_said: bool) -> bool:
     """`is_said` means that the model put the two side by side in a cell."""
+    before = phrase[-1]
     gap = gap_between(before, word, page.aspect)
     if _is_ruled(before, word, page):
         return False
-    if _CURRENCY.fullmatch(before.text) and _is_a_figure([word]):
+    # A sign may stand far before its amount, unless it has just closed another.
+    if _CURRENCY.fullmatch(before.text) and _is_a_figure([word]) and not _is_a_figure(phrase[-2:]):
         return True
     if gap < _A_SPACE:
         return True

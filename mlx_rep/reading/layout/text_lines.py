@@ -49,8 +49,9 @@ def with_values_joined(lines: list[Line], page: Page) -> list[Line]:
         if is_short and label.text[-1].isalpha() and _AN_AMOUNT.fullmatch(value.text):
             return True
         has_a_colon = label.text.endswith(":") or value.text.startswith(":")
+        names_a_number = _is_mostly_digits(value) and not any(map(str.isdigit, label.text))
         is_a_value = is_drawn_next or len(value.words) <= _LONGEST_LABEL
-        if not has_a_colon or not is_short or not is_a_value:
+        if not (has_a_colon or names_a_number) or not is_short or not is_a_value:
             return False
         is_near = gap_between(label.words[-1], value.words[0], page.aspect) < _FARTHEST_VALUE
         return is_near and not any(
@@ -58,6 +59,12 @@ def with_values_joined(lines: list[Line], page: Page) -> list[Line]:
         )
 
     return _joined(lines, is_a_label)
+
+
+def _is_mostly_digits(line: Line) -> bool:
+    """As a date or a reference is. A page's or a footnote's number is shorter."""
+    digits = sum(map(str.isdigit, line.text))
+    return digits > max(sum(map(str.isalpha, line.text)), 3)
 
 
 def _joined(lines: list[Line], belongs: Callable[[Line, Line, bool], bool]) -> list[Line]:

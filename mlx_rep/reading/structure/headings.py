@@ -61,7 +61,9 @@ def label_like_headings(blocks: Sequence[Block], body: Element) -> None:
         is_text = (
             element.kind == "text" and not block.floats and any(map(str.isalpha, element.text))
         )
-        if is_text and is_large and is_short and types[element.font, element.type_size] > 1:
+        is_an_address = sum(span.kind == "line_break" for span in element.styles) > 1
+        is_alike = is_large and types[element.font, element.type_size] > 1
+        if is_text and is_short and is_alike and not is_an_address:
             block.element = replace(element, kind="section_header", level=1)
 
 

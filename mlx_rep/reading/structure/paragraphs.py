@@ -158,6 +158,8 @@ def _runs_on(before: Part, after: Part, first_kind: str, second_kind: str) -> bo
         return False
     if _ENDS_A_SENTENCE.search(first) or size_order(before.element, after.element):
         return False
+    if _word_count(first) < _A_LABEL and not BROKEN.search(first):
+        return False
     is_long = _word_count(first) >= _LONG_ENOUGH_TO_RUN_ON
     if after.page is not before.page:
         is_next = after.page.page == (before.page.page or -1) + 1
