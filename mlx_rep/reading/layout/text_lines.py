@@ -12,14 +12,17 @@ from mlx_rep.inputs.text_layer import BULLETS, Word
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.page.lines import Line, gap_between, in_rows
 from mlx_rep.reading.page.spelling import BROKEN
+from mlx_rep.result.elements import Box
 
 NUMBERING = r"\(?(?:\d{1,3}|[a-zA-Z]|[ivx]+|[IVX]+)[.)]|\[\d+\]|\.\d{1,2}"
 LABEL = regex.compile(rf"[{BULLETS}{NO_NAME}☒☑☐□o\u2013*-]|{NUMBERING}|\d(?:\.\d\d?)*\.?")
 _ADDRESS = regex.compile(r"@|www\.|://")
 _AN_AMOUNT = regex.compile(r"(?:\p{Sc} ?|[A-Z]{2,3} ?)?-?\d[\d.,]*[.,]\d\d(?: ?\p{Sc})?")
+_A_STOP = regex.compile(r"[\p{L}\p{Pe}\p{Pf}] ?[\p{STerm};:][\p{Pe}\p{Pf}\"']*\Z")
 _LONGEST_LABEL = 5  # Words.
 _FARTHEST_VALUE = 20  # In the type's height.
 _FARTHEST_LABEL = 4  # In the type's height.
+_WIDEST_SENTENCE_GAP = 4  # In the line's height.
 _EVEN_SPACES = 1.6  # In a justified line, they differ only by their fonts.
 
 
@@ -86,12 +89,11 @@ def _with_loose_lines_whole(lines: list[Line]) -> list[Line]:
         if not rows or not is_further_along(rows[-1][-1], line):
             rows.append([])
         rows[-1].append(line)
-    joined = []
     for index, row in enumerate(rows):
         neighbours = (other[0] for other in rows[max(index - 1, 0) : index + 2] if len(other) == 1)
-        is_one = len(row) > 1 and any(_is_of_a_paragraph(row, other) for other in neighbours)
-        joined += [_as_one(row)] if is_one else row
-    return joined
+        if len(row) > 1 and any(_is_of_a_paragraph(row, other) for other in neighbours):
+            rows[index] = [_as_one(row)]
+    return [line for row in rows for line in row]
 
 
 def is_further_along(before: Line, line: Line) -> bool:
@@ -101,11 +103,15 @@ def is_further_along(before: Line, line: Line) -> bool:
 def _is_of_a_paragraph(row: list[Line], neighbour: Line) -> bool:
     """Whether a line, next above or below some parts of one, runs across their first gap.
 
-    Either a sentence goes on between them, or the parts' spaces are all alike, as when justified.
+    Either a sentence goes on between them, or the parts' spaces are all alike, as when justified,
+    or they are sentences, which old books and typists set wide apart.
     """
     whole = _as_one(row)
     one = whole.box
     two = neighbour.box
+    is_next = one.gap_to(two) < 1.5 * one.height and len(neighbour.words) > _LONGEST_LABEL
+    if is_next and all(_is_between_sentences(*pair, two) for pair in pairwise(row)):
+        return True
     is_flush = abs(one.left - two.left) < one.height / 4 and one.gap_to(two) < one.height / 2
     if not is_flush or two.right < row[1].box.left:
         return False
@@ -115,6 +121,13 @@ def _is_of_a_paragraph(row: list[Line], neighbour: Line) -> bool:
     is_justified = is_even and (len(gaps) > 2 or abs(one.right - two.right) < one.height / 4)
     above, below = sorted((whole, neighbour), key=lambda line: line.box.top)
     return is_justified or (len(row) == 2 and len(row[0].words) > 2 and runs_on(above, below))
+
+
+def _is_between_sentences(before: Line, after: Line, neighbour: Box) -> bool:
+    """Whether a gap is a modest one after a stop, and a neighbouring line runs across it."""
+    is_modest = after.box.left - before.box.right < _WIDEST_SENTENCE_GAP * before.box.height
+    is_crossed = neighbour.left < before.box.right and after.box.left < neighbour.right
+    return is_modest and is_crossed and bool(_A_STOP.search(before.text))
 
 
 def _as_one(row: list[Line]) -> Line:

@@ -39,27 +39,35 @@ def balanced(reading: PageReading, page: Page, replaced: Collection[Word]) -> Pa
 def missing(words: Sequence[Word], elements: Sequence[Element]) -> list[Word]:
     """The words whose letters no element at their place has to spare."""
     letters = [comparable(word.text) for word in words]
-    is_missing = np.array(list(map(bool, letters)), bool)
+    lost = {index for index, own in enumerate(letters) if own}
+    elements = sorted(elements, key=_area)
+    places = _words_at(elements, words)
+    spares = [Counter(map(comparable, f"{e.marker} {e.text}".split())) for e in elements]
+    for there, spare in zip(places, spares):
+        for index in there:
+            if index in lost and spare[letters[index]]:
+                spare[letters[index]] -= 1
+                lost.remove(index)
+    # What is left of a text was joined from several words, as where a line's end broke one.
+    for there, spare in zip(places, spares):
+        joined = Counter("".join(spare.elements()))
+        for index in there:
+            if index in lost and (own := Counter(letters[index])) <= joined:
+                joined -= own
+                lost.remove(index)
+    return [words[index] for index in sorted(lost)]
+
+
+def _words_at(elements: Sequence[Element], words: Sequence[Word]) -> list[list[int]]:
+    """The indices of the words in each element's box. Those with no other place come first."""
     boxes = as_array(word.box for word in words)
     x, y = (boxes[:, :2] + boxes[:, 2:]).T / 2
-    for element in sorted(elements, key=_area):
+    places = []
+    for element in elements:
         left, top, right, bottom = (element.box or WHOLE_PAGE).grown(SLACK, 0)
-        there = is_missing & (left <= x) & (x <= right) & (top <= y) & (y <= bottom)
-        spare = Counter(map(comparable, f"{element.marker} {element.text}".split()))
-        parts = []
-        for index in np.flatnonzero(there).tolist():
-            if spare[letters[index]]:
-                spare[letters[index]] -= 1
-                is_missing[index] = False
-            else:
-                parts.append(index)
-        # What is left of the text was joined from several words, as where a line's end broke one.
-        joined = Counter("".join(spare.elements()))
-        for index in parts:
-            if (own := Counter(letters[index])) <= joined:
-                joined -= own
-                is_missing[index] = False
-    return [word for word, is_lost in zip(words, is_missing) if is_lost]
+        places.append(np.flatnonzero((left <= x) & (x <= right) & (top <= y) & (y <= bottom)))
+    choices = Counter(index for there in places for index in there.tolist())
+    return [sorted(there.tolist(), key=choices.__getitem__) for there in places]
 
 
 def _area(element: Element) -> float:
