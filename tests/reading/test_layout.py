@@ -324,3 +324,13 @@ def test_a_label_with_no_colon_stays_with_its_number_or_date():
     labels = lines(100, ["Invoice no.", "Issued"])
     page = laid_out(*labels, *lines(100, ["30064443", "7 May 2014"], left=150))
     assert page.markdown.splitlines() == ["Invoice no. 30064443  ", "Issued 7 May 2014"]
+
+
+def test_wide_gaps_between_sentences_part_no_line():
+    parts = [("We tried it at once.", "It was no good."), ("So we went home.", "Nobody spoke of")]
+    drawn = [write(100, "The line had come by the morning boat, with no hooks.")]
+    for top, (first, second) in zip((110, 120), parts):
+        drawn += [write(top, first), write(top, second, left=180)]
+    drawn.append(write(130, "it again."))
+    said = " ".join(element.text for element in laid_out(*drawn).elements)
+    assert said.endswith("once. It was no good. So we went home. Nobody spoke of it again.")

@@ -123,3 +123,12 @@ def test_a_word_that_a_stage_drops_is_put_back_where_it_stood():
     reading = balanced(PageReading((first, shortened)), page, ())
     assert texts(reading) == [first.text, second.text, shortened.text, "season."]
     assert kinds(reading, page).count("unplaced") == 2
+
+
+def test_no_word_is_put_back_because_another_elements_box_reaches_over_it():
+    page = source_of(page_of(write(100, "Pay at the office on the quay"), write(200, "at noon")))
+    first, second = merged(page).elements
+    reaching = replace(second, box=second.box._replace(top=first.box.top))
+    large = replace(first, box=first.box._replace(top=0, right=1))
+    reading = balanced(PageReading((large, reaching)), page, ())
+    assert texts(reading) == [first.text, second.text]

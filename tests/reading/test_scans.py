@@ -22,7 +22,7 @@ from mlx_rep.cli.main import main
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.reading.finishing import as_given
-from mlx_rep.reading.page import Page
+from mlx_rep.reading.page import Page, scans
 from mlx_rep.reading.recognise.reading import Event
 from mlx_rep.reading.verify.weak_verdict import ScanDifference, decide_weakly
 from mlx_rep.result.elements import Box, PlacedWord
@@ -365,3 +365,29 @@ def test_an_open_file_is_one_document_and_a_missing_folder_is_made(tmp_path):
 def test_a_receipt_in_wide_type_keeps_its_items_whole_and_its_total_with_its_label():
     markdown = mlx_rep.read(tiny.SIGN.with_name("receipt.jpg"), effort="fast").markdown
     assert "| Mooring rope, 20 m | 42.50 |" in markdown and "Total 78.65" in markdown
+
+
+def words_found(picture, *boxes):
+    """The OCR engine's words, where its lines were found in these boxes of pixels."""
+    corners = [np.array([(a, b), (c, b), (c, d), (a, d)], np.float32) for a, b, c, d in boxes]
+    return scans._with_lines(Page(picture), corners, least=0.5).words  # noqa: SLF001
+
+
+def test_a_letter_in_two_parts_of_a_line_is_read_once():
+    picture = Image.new("RGB", (600, 100), "white")
+    ImageDraw.Draw(picture).text(
+        (20, 20), "harbour dues", "black", font := ImageFont.load_default(48)
+    )
+    last, end = (20 + font.getlength(text) for text in ("harbou", "harbour"))
+    words = words_found(picture, (10, 15, end + 6, 85), (last - 1, 15, 400, 85))
+    assert [word.text for word in words] == ["harbour", "dues"]
+
+
+def test_the_tails_of_the_line_above_make_a_line_no_taller():
+    alone = Image.new("RGB", (600, 200), "white")
+    font = ImageFont.load_default(48)
+    ImageDraw.Draw(alone).text((20, 70), "Harbour dues", "black", font)
+    close = alone.copy()
+    ImageDraw.Draw(close).text((20, 20), "gypsy jiggly pyggy", "black", font)
+    (first, *_), (second, *_) = (words_found(page, (10, 68, 400, 130)) for page in (alone, close))
+    assert second.size == pytest.approx(first.size, rel=0.05)

@@ -12,8 +12,10 @@ import regex
 from PIL import ImageDraw
 
 from mlx_rep.inputs.glyphs import Font
+from mlx_rep.inputs.overlaps import as_array, overlapping
 from mlx_rep.inputs.text_layer import UNSPACED, Word
 from mlx_rep.reading.page import Page, ocr
+from mlx_rep.reading.page.lines import around
 from mlx_rep.result.elements import Box
 
 _LEGIBLE = 0.8  # The mean chance of a line's characters. In an unknown script it is less.
@@ -81,9 +83,20 @@ def _with_lines(page: Page, lines: list[np.ndarray], least: float) -> Page:
     """With the words of those lines whose characters have this mean chance, at least."""
     pixels = np.asarray(page.picture)
     taken = page.ink.mask_of((word.box for word in page.words), margin=0)
-    found = (word for corners in lines for word in _words(pixels, corners, least))
+    read = [list(_words(pixels, corners, least)) for corners in lines]
+    doubled = set(_read_twice(read))
+    found = (word for line in read for word in line if word not in doubled)
     new = [word for word in found if not _is_mostly_in(word.box, taken)]
     return page.with_more_words(new) if new else page
+
+
+def _read_twice(lines: list[list[Word]]) -> Iterator[Word]:
+    """Where two parts of a line overlap, the end of one is read again at the start of the other."""
+    lines = [line for line in lines if line]
+    for before, after in overlapping(as_array(map(around, lines))).T.tolist():
+        shorter, longer = sorted((lines[before][-1], lines[after][0]), key=lambda w: len(w.text))
+        if shorter.text in longer.text and longer.box.holds(shorter.box):
+            yield shorter
 
 
 def _is_mostly_in(box: Box, mask: np.ndarray) -> bool:
@@ -154,7 +167,7 @@ def _words(page: np.ndarray, corners: np.ndarray, least: float) -> Iterator[Word
     letters = ocr.read_line(strip)
     if not letters or fmean(letter.chance for letter in letters) < least:
         return
-    ink = _ink(strip)
+    ink = _without_neighbours(_ink(strip))
     rows = np.flatnonzero(ink.mean(axis=1) > 0.02)
     top, bottom = (rows[0] / len(ink), (rows[-1] + 1) / len(ink)) if len(rows) else (0, 1)
     density = ink.mean(axis=1)
@@ -183,6 +196,16 @@ def _ink(strip: np.ndarray) -> np.ndarray:
     grey = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
     is_dark = cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1] > 0
     return is_dark if is_dark.mean() < 0.5 else ~is_dark
+
+
+def _without_neighbours(ink: np.ndarray) -> np.ndarray:
+    """Without the tails of the lines above and below, which the strip's edges cut."""
+    _, labels, marks, _ = cv2.connectedComponentsWithStats(ink.astype(np.uint8))
+    tops = marks[:, cv2.CC_STAT_TOP]
+    bottoms = tops + marks[:, cv2.CC_STAT_HEIGHT]
+    middle = len(ink) / 2
+    is_a_tail = ((tops == 0) & (bottoms < middle)) | ((bottoms == len(ink)) & (tops > middle))
+    return ink & ~is_a_tail[labels]
 
 
 def _runs(letters: list[ocr.Letter]) -> Iterator[list[ocr.Letter]]:
