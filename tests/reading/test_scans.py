@@ -375,9 +375,8 @@ def words_found(picture, *boxes):
 
 def test_a_letter_in_two_parts_of_a_line_is_read_once():
     picture = Image.new("RGB", (600, 100), "white")
-    ImageDraw.Draw(picture).text(
-        (20, 20), "harbour dues", "black", font := ImageFont.load_default(48)
-    )
+    font = ImageFont.load_default(48)
+    ImageDraw.Draw(picture).text((20, 20), "harbour dues", "black", font)
     last, end = (20 + font.getlength(text) for text in ("harbou", "harbour"))
     words = words_found(picture, (10, 15, end + 6, 85), (last - 1, 15, 400, 85))
     assert [word.text for word in words] == ["harbour", "dues"]
@@ -391,3 +390,4 @@ def test_the_tails_of_the_line_above_make_a_line_no_taller():
     ImageDraw.Draw(close).text((20, 20), "gypsy jiggly pyggy", "black", font)
     (first, *_), (second, *_) = (words_found(page, (10, 68, 400, 130)) for page in (alone, close))
     assert second.size == pytest.approx(first.size, rel=0.05)
+    assert type(first.size) is float  # It reaches a result, where NumPy's own would not do.

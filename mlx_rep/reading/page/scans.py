@@ -186,7 +186,7 @@ def _words(page: np.ndarray, corners: np.ndarray, least: float) -> Iterator[Word
             fonts=(Font(),) * len(text),
             styles=(frozenset(),) * len(text),
             inks=(box,),
-            size=max((baseline - top) * len(ink), 1) / page.shape[0],
+            size=max(float(baseline - top) * len(ink), 1) / page.shape[0],
             is_ocr=True,
             chance=min(letter.chance for letter in run),
         )
