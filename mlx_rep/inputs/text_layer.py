@@ -139,7 +139,9 @@ def _twins(glyphs: list[Glyph]) -> list[tuple[Glyph, Glyph]]:
 
 
 def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
-    if after.follows_a_space or before.breaks_a_word or before.turns != after.turns:
+    if before.breaks_a_word or before.turns != after.turns:
+        return True
+    if after.follows_a_space and not _is_a_close_stop(before, after):
         return True
     pair = before.text + after.text
     if not pair.isascii() and _IS_UNSPACED.search(pair):
@@ -153,6 +155,11 @@ def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
     gap = max(second.left - first.right, first.left - second.right)
     gap *= 1 / aspect if after.turns % 2 else aspect
     return gap > 0 and gap > _WORD_GAP * max(first.height, second.height)
+
+
+def _is_a_close_stop(before: Glyph, after: Glyph) -> bool:
+    """A font that has drawn a leader may name its dot " .", in each decimal too."""
+    return after.text == "." and abs(after.box.left - before.box.right) < after.box.width / 10
 
 
 def _at_tight_spaces(run: list[Glyph], page_size: tuple[float, float]) -> list[list[Glyph]]:

@@ -334,3 +334,15 @@ def test_wide_gaps_between_sentences_part_no_line():
     drawn.append(write(130, "it again."))
     said = " ".join(element.text for element in laid_out(*drawn).elements)
     assert said.endswith("once. It was no good. So we went home. Nobody spoke of it again.")
+
+
+def test_a_space_that_takes_no_room_parts_no_number():
+    drawn = "BT /F 12 Tf 50 600 Td [(It rose to 11,062 ) 278 (.6 in all, or by .5 a day)] TJ ET\n"
+    assert laid_out(drawn).markdown == "It rose to 11,062.6 in all, or by .5 a day"
+
+
+def test_two_lines_of_contents_keep_their_page_numbers():
+    drawn = [write(100, "Tides"), write(100, "." * 90 + "1", 150)]
+    drawn += [write(110, "Berths and dues"), write(110, "." * 90 + "2", 150)]
+    page = laid_out(*drawn, *lines(200, PARAGRAPH))
+    assert re.findall(r"\w+", page.markdown)[:6] == ["Tides", "1", "Berths", "and", "dues", "2"]

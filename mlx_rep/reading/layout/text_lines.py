@@ -10,7 +10,7 @@ import regex
 from mlx_rep.inputs.glyphs import NO_NAME
 from mlx_rep.inputs.text_layer import BULLETS, Word
 from mlx_rep.reading.page import Page
-from mlx_rep.reading.page.lines import Line, gap_between, in_rows
+from mlx_rep.reading.page.lines import Line, are_alike, gap_between, in_rows
 from mlx_rep.reading.page.spelling import BROKEN
 from mlx_rep.result.elements import Box
 
@@ -48,6 +48,9 @@ def with_values_joined(lines: list[Line], page: Page) -> list[Line]:
     """The lines, with each label such as "Due date:" or "Total" joined to its value."""
 
     def is_a_label(label: Line, value: Line, is_drawn_next: bool) -> bool:
+        is_a_title = label.words[-1].text[-1].isalpha() and are_alike(label.type, value.type)
+        if is_a_title and is_drawn_next and value.text.isdigit():  # As in a list of contents.
+            return True
         is_short = len(label.words) <= _LONGEST_LABEL
         if is_short and label.text[-1].isalpha() and _AN_AMOUNT.fullmatch(value.text):
             return True
