@@ -122,6 +122,7 @@ class InputPage:
     bookmarks: tuple[Bookmark, ...] = ()
     nearby: tuple[NearbyLine, ...] = ()
     hidden: tuple[Box, ...] = ()
+    undrawn: tuple[Box, ...] = ()
     size: tuple[float, float] | None = None
     error: str | None = None
     video: Video | None = None  # Of which `picture` is the first frame.

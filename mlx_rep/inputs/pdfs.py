@@ -27,7 +27,7 @@ from mlx_rep.inputs.images import check_size, finish
 from mlx_rep.inputs.optional_content import switched_off
 from mlx_rep.inputs.tags import Bookmark, bookmarks_by_page
 from mlx_rep.inputs.text_layer import HIDDEN, Word, visible_words
-from mlx_rep.inputs.visibility import look_at
+from mlx_rep.inputs.visibility import look_at, without_a_font
 from mlx_rep.result.elements import Box
 
 _LOCK = threading.RLock()  # PDFium may run in one thread at a time, even on different documents.
@@ -65,6 +65,7 @@ class Layer(NamedTuple):
     bookmarks: tuple[Bookmark, ...] = ()
     nearby: tuple[NearbyLine, ...] = ()
     hidden: tuple[Box, ...] = ()  # Where the letters are that can't be seen.
+    undrawn: tuple[Box, ...] = ()  # Those of them whose font is missing.
 
 
 class Pdf:
@@ -108,6 +109,7 @@ class Pdf:
         with self._page(number) as page:
             text = _text_of(page)
             glyphs, shares = _seen_glyphs(page)
+            undrawn = tuple(glyph.ink for glyph in without_a_font(glyphs, shares))
             if may_have_writing(page):
                 with annotations_as_a_page(self._pdf, number) as scratch:
                     text += "\n" + _text_of(scratch)
@@ -115,14 +117,14 @@ class Pdf:
                     shares += seen
                     glyphs += written
             # An address may say what a bar hides.
-            hidden = [
+            hidden = tuple(
                 g.ink for g, share in zip(glyphs, shares) if share < HIDDEN and g.text.isalnum()
-            ]
+            )
             links = [a for a in link_areas(page) if not any(map(a.box.holds, hidden))]
             words = visible_words(glyphs, shares, page.get_size())
             bookmarks = tuple(self._bookmarks.get(number, ()))
             nearby = self._nearby(number)
-            return Layer(text, tuple(words), tuple(links), bookmarks, nearby, tuple(hidden))
+            return Layer(text, tuple(words), tuple(links), bookmarks, nearby, hidden, undrawn)
 
     def _nearby(self, number: int) -> tuple[NearbyLine, ...]:
         """The lines of the pages around one, whether or not they are read."""

@@ -7,7 +7,8 @@ text in a layer that is off or beyond the crop box, and a scan's invisible layer
 
 from __future__ import annotations
 
-from collections import defaultdict
+import ctypes
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from functools import reduce
@@ -26,6 +27,7 @@ _CONTRAST = 24  # Of 255. A smaller change can't be read.
 _MOST_GROUPS = 8  # Text that lies over or under more other texts than this counts as hidden.
 _OVERLAP = 0.3  # Of a glyph's box. Neighbours that are set tightly overlap by less.
 _LIKENESS = 0.7  # The correlation of a glyph's shape with a picture that shows it.
+_LAST_LATIN = "\u024f"
 _ROUNDING = 3  # Pixels by which a glyph's box may be larger than its shape.
 
 
@@ -61,6 +63,24 @@ def look_at(page: Any, glyphs: Sequence[Glyph], shown_by: Any = None) -> Sight:
                 wider = _area(np.maximum(sides[index] + (-1, -1, 1, 1), 0))
                 shares[index] *= _stands_out(shapes[wider], viewed[wider])  # type: ignore[index]
     return Sight(shares.tolist(), struck_glyphs(glyphs, bare, max(page.get_size())))
+
+
+def without_a_font(glyphs: Sequence[Glyph], shares: Sequence[float]) -> list[Glyph]:
+    """The letters that can't be drawn, since neither the PDF nor this machine has their font.
+
+    PDFium has stand-ins for Latin fonts alone. The glyphs' page must still be open.
+    """
+    others = [pair for pair in zip(glyphs, shares) if pair[0].text > _LAST_LATIN]
+    letters = [(glyph, share) for glyph, share in others if glyph.text.isalpha()]
+    seen = Counter(glyph.font for glyph, share in letters if share)
+    unseen = Counter(glyph.font for glyph, share in letters if not share)
+    lacking = (g for g, share in letters if not share and unseen[g.font] > seen[g.font])
+    return [glyph for glyph in lacking if _needs_a_system_font(glyph)]
+
+
+def _needs_a_system_font(glyph: Glyph) -> bool:
+    text = ctypes.cast(glyph.owner, raw.FPDF_PAGEOBJECT)
+    return _has_ink(text) and not raw.FPDFFont_GetIsEmbedded(raw.FPDFTextObj_GetFont(text))
 
 
 def _shares_seen(sides: np.ndarray, shapes: np.ndarray, change: np.ndarray) -> np.ndarray:

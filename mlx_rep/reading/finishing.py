@@ -54,7 +54,17 @@ def finished(
         result = replace(result, text=text, answer_start=0, elements=elements, doubts=doubts)
     else:
         result = replace(result, elements=list(reading.elements))
-    return as_given(replace(result, page_size=analysis.given.size), page)
+    result = as_given(replace(result, page_size=analysis.given.size), page)
+    return replace(result, doubts=[*_missing_font(analysis.given.undrawn), *result.doubts])
+
+
+def _missing_font(letters: Sequence[Box]) -> Iterator[Doubt]:
+    if letters:
+        message = (
+            f"{len(letters)} letters were left out, since their font is neither in the PDF nor "
+            "installed: install one for their script"
+        )
+        yield Doubt("unread", message, 0, 0, Box.scaled(Box.around(letters), 1, 1))
 
 
 def as_given(result: Result, page: Page) -> Result:

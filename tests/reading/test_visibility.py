@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mlx_rep.inputs.visibility import _share_seen
 from mlx_rep.reading.page.lines import text_of
 from tests import tiny
-from tests.reading.pdfs import LINES, bar, page_of, source_of, tagged, write
+from tests.reading.pdfs import LINES, bar, page_of, read_fast, source_of, tagged, write
 from tests.reading.sheets import doctags
 
 TEXTS = [text for _, text in LINES]
@@ -178,3 +178,18 @@ def test_a_glyph_that_fills_only_a_part_of_its_stated_box_is_seen():
     shape[:, 10:46] = 255
     assert _share_seen(shape, shape) == 1
     assert _share_seen(shape * (np.arange(60) < 20).astype(np.uint8), shape) < 0.5
+
+
+@pytest.mark.parametrize("mode", ["0 Tr", "3 Tr"])
+def test_letters_whose_font_this_machine_lacks_are_a_doubt_unless_they_are_invisible(mode):
+    system = "/CIDSystemInfo<</Registry(Adobe)/Ordering(Japan1)/Supplement 2>>"
+    descriptor = "/FontDescriptor<</FontName/Ryumin-Light/Flags 6/Ascent 723/Descent -241>>"
+    font = (
+        "/Subtype/Type0/BaseFont/Ryumin-Light/Encoding/UniJIS-UCS2-H/DescendantFonts"
+        f"[<</Type/Font/Subtype/CIDFontType0/BaseFont/Ryumin-Light{system}{descriptor}>>]"
+    )
+    japanese = f"BT {mode} /K 14 Tf 50 400 Td <65E5672C8A9E> Tj ET"
+    data = page_of(write(*LINES[0]), japanese).replace(b"/F 5", f"/K<<{font}>>/F 5".encode())
+    (page,) = read_fast(data).pages
+    is_told = any("3 letters were left out" in doubt.message for doubt in page.doubts)
+    assert ("日本語" in page.markdown) + is_told == (mode == "0 Tr")
