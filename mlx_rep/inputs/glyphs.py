@@ -199,11 +199,13 @@ def _run(text_page: Any, index: int, owner: Any, placer: Placer, tags: PageTags)
     matrix = raw.FS_MATRIX()
     raw.FPDFText_GetMatrix(text_page, index, matrix)
     font = _font(raw.FPDFTextObj_GetFont(owner))
+    points = raw.FPDFText_GetFontSize(text_page, index)
+    sign = math.copysign(1, points)  # A negative size turns the type by half.
     origin = placer.point(0, 0)
-    ahead = placer.point(matrix.a, matrix.b)
+    ahead = placer.point(sign * matrix.a, sign * matrix.b)
     quarters = math.atan2(ahead[1] - origin[1], ahead[0] - origin[0]) / (math.pi / 2)
     turns = round(quarters) % 4 if abs(quarters - round(quarters)) < 0.1 else SLANTED
-    size = abs(raw.FPDFText_GetFontSize(text_page, index)) * math.hypot(matrix.c, matrix.d)
+    size = abs(points) * math.hypot(matrix.c, matrix.d)
     channels = [ctypes.c_uint() for _ in "rgba"]
     raw.FPDFPageObj_GetFillColor(owner, *channels)
     colour = tuple(channel.value for channel in channels[:3])

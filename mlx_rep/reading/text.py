@@ -11,6 +11,7 @@ from mlx_rep.inputs.text_layer import BULLETS, RIGHT_TO_LEFT, UNSPACED
 from mlx_rep.reading.spans import spliced
 from mlx_rep.result.elements import Element
 
+A_HUE = 40  # Between a colour's strongest and weakest channel, of 255.
 LARGER = 1.12  # Sizes that differ by this factor are two kinds of type.
 LONGEST_HEADING = 20  # Words.
 TITLE_SIZE = 1.6  # Times the body's. A line so large goes on in its subtitle.

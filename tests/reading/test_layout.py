@@ -346,3 +346,9 @@ def test_two_lines_of_contents_keep_their_page_numbers():
     drawn += [write(110, "Berths and dues"), write(110, "." * 90 + "2", 150)]
     page = laid_out(*drawn, *lines(200, PARAGRAPH))
     assert re.findall(r"\w+", page.markdown)[:6] == ["Tides", "1", "Berths", "and", "dues", "2"]
+
+
+def test_type_of_a_negative_size_is_read_the_way_that_it_is_shown():
+    drawn = "BT /F -12 Tf -1 0 0 -1 50 600 Tm (Please consult the harbour master.) Tj ET\n"
+    page = laid_out(drawn)
+    assert (page.markdown, page.rotation) == ("Please consult the harbour master.", 0)

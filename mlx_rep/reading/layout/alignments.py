@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from statistics import median
 
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.layout.drawn_rows import Row, runs_of_rows
 from mlx_rep.reading.layout.lists import is_a_bullet, marker_of
 from mlx_rep.reading.layout.paragraphs import Paragraph, ParagraphBuilder
-from mlx_rep.reading.layout.text_lines import LABEL, text_lines
+from mlx_rep.reading.layout.text_lines import LABEL, runs_on, text_lines
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.page.lines import (
     Line,
@@ -97,7 +97,10 @@ def _is_prose(rows: list[Row]) -> bool:
     """Whether they are columns of prose, which some PDFs draw line by line across the page."""
     has_single_lines = all(len(cell) == 1 for row in rows for cell in row.cells)
     lengths = (sum(len(word.text) for word in row.lines[0].words) for row in rows)
-    return has_single_lines and median(lengths) > _NARROWEST_COLUMN
+    pairs = (pair for one, two in pairwise(rows) for pair in product(one.cells, two.cells))
+    ends = ((above[-1], below[0]) for above, below in pairs)
+    rows_run_on = sum(a.box.shares_a_column(b.box) and runs_on(a, b) for a, b in ends) >= len(rows)
+    return (has_single_lines or rows_run_on) and median(lengths) > _NARROWEST_COLUMN
 
 
 def _is_beside_a_margin(rows: list[Row], lines: list[Line]) -> bool:

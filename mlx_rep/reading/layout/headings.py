@@ -10,12 +10,11 @@ from mlx_rep.inputs.text_layer import UNSPACED, Word
 from mlx_rep.reading.layout.lists import marker_of
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.page.lines import Line, is_mostly, typical
-from mlx_rep.reading.text import CAPTION_LABEL, LARGER, LONGEST_HEADING
+from mlx_rep.reading.text import A_HUE, CAPTION_LABEL, LARGER, LONGEST_HEADING
 
 _SLIGHTLY_LARGER = 1.04
 _A_NAME = 5  # Words.
 _SMALL_PRINT = 9.5  # Points.
-_A_HUE = 40  # Between a colour's strongest and weakest channel, of 255.
 _TWO_LETTERS = regex.compile(rf"\p{{L}}{{2}}|[{UNSPACED}] ?[{UNSPACED}]")
 _NUMBERED = regex.compile(r"(?:\d+|[A-Z])(?:\.\d+)+\.? \p{Lu}")
 _CAPTION_OR_NOTE = regex.compile(rf"{CAPTION_LABEL.pattern}|\W*(?i:note|warning|caution):\s")
@@ -68,7 +67,7 @@ def _stands_out(words: Sequence[Word], body: Word) -> bool:
 
 
 def _has_a_hue(word: Word) -> bool:
-    return bool(word.colour) and max(word.colour) - min(word.colour) > _A_HUE
+    return bool(word.colour) and max(word.colour) - min(word.colour) > A_HUE
 
 
 def _is_in_capitals(text: str, page: Page) -> bool:

@@ -33,7 +33,8 @@ def marker_of(line: Line) -> Word | None:
     if regex.fullmatch(r"\p{Lu}\.", first.text) and not has_a_tab and second.text[0].isupper():
         return None  # It may be a name's initial.
     # Word draws its second bullet as the letter o, in a font of its own.
-    is_a_ring = first.text == "o" and first.fonts[0] != second.fonts[0]
+    is_set_off = first.fonts[0] != second.fonts[0] or (has_a_tab and "Cour" in first.fonts[0].name)
+    is_a_ring = first.text == "o" and is_set_off
     is_a_sign = first.text == NO_NAME and not any(map(str.isalpha, second.text))
     is_marked = is_a_ring or is_a_bullet(first) or _NUMBER.fullmatch(first.text)
     return first if is_marked and not is_a_sign else None

@@ -99,7 +99,7 @@ class Drawings:
             return
         if box.width > 0.5:
             self.dividers.append(box._replace(bottom=box.top))
-        if min(across, down) < _THIN and not _is_round(across, down):
+        if (min(across, down) < _THIN and not _is_round(across, down)) or self._is_a_rim(box):
             self.rules.append(box)
         elif grid := self._grid_in(box):
             self.grids.append(grid)
@@ -108,6 +108,13 @@ class Drawings:
             self._sort_contents(box)
         else:
             self._add_figure(box)
+
+    def _is_a_rim(self, box: Box) -> bool:
+        """Whether it is the edge of a tint behind some words, which their letters have notched."""
+        across, down = self._size(box)
+        area = self._pixels(box)
+        is_flat = down < 2 * _THIN and across > _SMALLEST_PICTURE
+        return is_flat and bool(self._straight[area].sum() > self._curved[area].sum())
 
     def _add_figure(self, box: Box) -> None:
         if min(self._size(box)) > _SMALLEST_PICTURE:

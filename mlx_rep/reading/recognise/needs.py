@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+import numpy as np
 import regex
 
 from mlx_rep.inputs.glyphs import NO_NAME, SLANTED, Font
@@ -15,10 +16,11 @@ from mlx_rep.reading.page import Page
 from mlx_rep.reading.page.lines import is_broken, whole_words
 from mlx_rep.reading.page.ocr import SURE
 from mlx_rep.reading.page.spelling import Spelling, is_common
-from mlx_rep.reading.text import SHAPED
+from mlx_rep.reading.text import A_HUE, SHAPED
 from mlx_rep.result.elements import Box
 
 _LONGEST_FRACTION = 8  # In the type's height.
+_SOME_COLOUR = 0.05  # Of a box.
 _BY_CHANCE = 2  # Lines of a page, at most, that end at a word's own hyphen.
 _A_PHRASE = 12  # Letters. Less writing in a picture is a label or a logo.
 _LOOSE_ACCENT = regex.compile(
@@ -128,9 +130,20 @@ def _drawn_signs(page: Page) -> Iterator[Box]:
         near = [w.box for w in level if w.box.shares_a_row(box) and w.box.gap_to(box) < em / 2]
         has_a_word_before = any(other.right <= box.centre[0] for other in near)
         is_an_items = kind and not has_a_word_before
-        if near and not is_an_items and not any(other.holds(box) for other in near):
+        is_beside = near and not any(other.holds(box) for other in near)
+        if is_beside and not is_an_items and not _is_an_icon(box, near[0], page):
             yield box
     yield from (rule for rule in page.drawings.rules if _is_a_sign(rule, level, page))
+
+
+def _is_an_icon(mark: Box, word: Box, page: Page) -> bool:
+    """Whether a mark is in colour beside a word that isn't. A sign has the colour of its text."""
+
+    def is_coloured(box: Box) -> bool:
+        pixels = np.asarray(page.picture.crop(box.pixels(page.picture.size)))
+        return bool(pixels.size and (np.ptp(pixels, axis=2) > A_HUE).mean() > _SOME_COLOUR)
+
+    return is_coloured(mark) and not is_coloured(word)
 
 
 def _is_a_sign(rule: Box, words: Sequence[Word], page: Page) -> bool:
@@ -147,4 +160,5 @@ def _is_a_sign(rule: Box, words: Sequence[Word], page: Page) -> bool:
     # An underlined word has the rest of its line beside it, and a numerator hasn't.
     lines = [line.box for line in page.lines if any(line.box.holds(box) for box in over)]
     sides = {box.centre[1] < rule.centre[1] for box in over}
-    return len(sides) == 2 and Box.around(lines).width < rule.width + em / 2
+    # A rule over a sum is as wide as its column, and a bar about as wide as what it parts.
+    return len(sides) == 2 and rule.width / 2 < Box.around(lines).width < rule.width + em / 2
