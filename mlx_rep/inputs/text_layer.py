@@ -108,7 +108,8 @@ def visible_words(
 def _without_doubles(runs: list[list[Glyph]]) -> list[list[Glyph]]:
     """Bold is sometimes made by drawing letters again, a hair to the side, or in pieces.
 
-    In tight type "ll" is as close. So a glyph goes only if a neighbour has a twin of its own.
+    In tight type "ll" is as close. So a glyph goes only if a neighbour has a twin of its own, or
+    if it stands apart with nothing but copies.
     """
     longest_first = sorted(runs, key=len, reverse=True)
     glyphs = list(chain.from_iterable(longest_first))
@@ -119,10 +120,12 @@ def _without_doubles(runs: list[list[Glyph]]) -> list[list[Glyph]]:
         letters = [list(same) for _, same in groupby(run, key=lambda glyph: glyph.text)]
         for before, same, after in zip([[], *letters], letters, [*letters[1:], []]):
             neighbours.update({id(glyph): before[-1:] + after[:1] for glyph in same})
+    copies = {id(copy) for _, copy in twins}
+    scraps = {id(glyph) for run in runs if copies.issuperset(map(id, run)) for glyph in run}
     doubles = set()
     for first, copy in twins:
         beside = neighbours[id(first)]
-        if not beside or any(id(glyph) in paired for glyph in beside):
+        if not beside or id(copy) in scraps or any(id(glyph) in paired for glyph in beside):
             doubles.add(id(copy))
     return [[glyph for glyph in run if id(glyph) not in doubles] for run in runs] if twins else runs
 

@@ -13,6 +13,8 @@ from mlx_rep.reading.page.fonts import FontCheck
 from mlx_rep.reading.page.scans import with_ocr_words
 from mlx_rep.reading.recognise.needs import Need, needs_of
 
+_A_FEW = 2
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -30,7 +32,9 @@ class Analysis:
 
     @property
     def needs_the_whole_page(self) -> bool:
-        return self.page.is_a_scan or any(need.whole_page for need in self.needs)
+        """Among many scraps of maths on a sheet, a model loses its place and makes formulas up."""
+        is_mathematical = len(self.needs) > _A_FEW and any(need.is_maths for need in self.needs)
+        return self.page.is_a_scan or is_mathematical or any(n.whole_page for n in self.needs)
 
 
 class Analyser:

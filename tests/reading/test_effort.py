@@ -12,7 +12,7 @@ from mlx_rep.inputs import documents
 from mlx_rep.models.batch import Batch
 from mlx_rep.reading.recognise.decoding import view
 from tests import tiny
-from tests.reading.pdfs import LINES, lines, page_of, read_fast, tagged, write
+from tests.reading.pdfs import LINES, lines, page_of, tagged, write
 from tests.reading.sheets import doctags
 
 WRITTEN = [write(*line) for line in LINES]
@@ -177,15 +177,15 @@ def test_fast_loads_no_model_and_opens_a_pdf_once_for_its_pages(tmp_path, monkey
 
 
 @pytest.mark.parametrize(("colour", "is_asked"), [("0 0 0", True), ("0 0.7 0", False)])
-def test_a_mark_in_a_line_is_a_sign_unless_it_is_a_coloured_icon(colour, is_asked):
-    mark = f"q {colour} rg 116 547 m 130 547 l 123 559 l f Q\n"
-    (page,) = read_fast(page_of(write(100, "It is so with"), mark)).pages
+def test_a_mark_in_a_line_is_a_sign_unless_it_is_a_coloured_icon(reader, colour, is_asked):
+    mark = f"q {colour} rg 113 547 m 127 547 l 120 559 l f Q\n"
+    (page,) = reader.read(page_of(write(100, "It is so with"), mark), effort="fast").pages
     assert bool(page.doubts) == is_asked
 
 
-@pytest.mark.parametrize(("left", "is_asked"), [(198, True), (150, False)])
-def test_a_fractions_bar_is_a_sign_and_a_rule_over_a_sum_is_none(left, is_asked):
-    rule = f"{left} 544 {222 - left} 0.8 re f\n"
-    figures = write(100, "352", 200), write(112, "435", 200)
-    (page,) = read_fast(page_of(write(*LINES[2]), *figures, rule)).pages
+@pytest.mark.parametrize(("left", "is_asked"), [(199, True), (150, False)])
+def test_a_fractions_bar_is_a_sign_and_a_rule_over_a_sum_is_none(reader, left, is_asked):
+    rule = f"{left} 545.5 {215 - left} 0.8 re f\n"
+    figures = write(100, "35", 200), write(112, "43", 200)
+    (page,) = reader.read(page_of(write(*LINES[2]), *figures, rule), effort="fast").pages
     assert bool(page.doubts) == is_asked

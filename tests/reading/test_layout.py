@@ -352,3 +352,9 @@ def test_type_of_a_negative_size_is_read_the_way_that_it_is_shown():
     drawn = "BT /F -12 Tf -1 0 0 -1 50 600 Tm (Please consult the harbour master.) Tj ET\n"
     page = laid_out(drawn)
     assert (page.markdown, page.rotation) == ("Please consult the harbour master.", 0)
+
+
+def test_single_letters_that_are_drawn_again_come_once():
+    again = [write(100, "P"), write(100, "ll", 92.69)]
+    page = laid_out(write(100, "Pilots"), write(100, "all board", 86.02), write(200, FULL), *again)
+    assert page.elements[0].text == "Pilots all board"

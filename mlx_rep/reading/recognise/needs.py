@@ -42,10 +42,16 @@ class Need(NamedTuple):
     words: Sequence[Word] = ()
     whole_page: bool = False
 
+    @property
+    def is_maths(self) -> bool:
+        return self.reason == "maths"
+
 
 def needs_of(page: Page, regions: Sequence[Region], wrong_fonts: Collection[Font]) -> list[Need]:
     """Those of a born-digital page. On a scan, the model has something to add everywhere."""
-    signs = list(_drawn_signs(page))
+    level = [word for word in page.words if word.turns != SLANTED and not word.is_ocr]
+    bars = [rule for rule in page.drawings.rules if _is_a_fractions_bar(rule, level, page)]
+    signs = [*_drawn_signs(level, page), *bars]
     needs = []
     for region in (region for region in regions if region.words and not region.left_out):
         reach = region.box.grown(page.body.box.height / page.aspect, 0)
@@ -53,7 +59,9 @@ def needs_of(page: Page, regions: Sequence[Region], wrong_fonts: Collection[Font
         box = Box.around([region.box, *own])
         if reason := _fault_of_its_fonts(region, wrong_fonts):
             needs.append(Need(reason, box, region.words, whole_page=True))
-        elif reason := "a sign that is drawn" if own else _fault_in(region, page):
+        elif not region.cells and any(sign in bars for sign in own):
+            needs.append(Need("maths", box, region.words))
+        elif reason := _fault_in(region, page) or ("a sign that is drawn" if own else ""):
             needs.append(Need(reason, box, region.words))
     for line in (line for line in page.unexplained_writing if line.letters >= _A_PHRASE):
         needs.append(Need("writing that the OCR engine can't read", line.box))
@@ -83,8 +91,8 @@ def _fault_in(region: Region, page: Page) -> str:
     is_unsure = any(word.chance < SURE and len(word.text) > 2 for word in seen)
     symbols = [w for w in words if "Symbol" in w.fonts[0].name and _SYMBOL.search(w.text)]
     faults = {
-        "glyphs with no name": NO_NAME in text,
         "maths": len(maths) > 1 or len(symbols) > 2 or _OPERATOR.search(text),
+        "glyphs with no name": NO_NAME in text,
         "writing in a picture": is_unsure and sum(len(word.text) for word in seen) >= _A_PHRASE,
         "a hyphen at a line's end": _has_an_open_hyphen(words, page),
         "loose accents": any(_LOOSE_ACCENT.search(word.text) for word in words),
@@ -122,9 +130,8 @@ def _is_spaced_out(words: Sequence[Word]) -> bool:
     )
 
 
-def _drawn_signs(page: Page) -> Iterator[Box]:
+def _drawn_signs(level: Sequence[Word], page: Page) -> Iterator[Box]:
     """What is drawn among the words and may be read: not a bullet, an underline or a stroke."""
-    level = [word for word in page.words if word.turns != SLANTED and not word.is_ocr]
     em = page.body.box.height
     for box, kind in page.drawings.marks:
         near = [w.box for w in level if w.box.shares_a_row(box) and w.box.gap_to(box) < em / 2]
@@ -133,7 +140,7 @@ def _drawn_signs(page: Page) -> Iterator[Box]:
         is_beside = near and not any(other.holds(box) for other in near)
         if is_beside and not is_an_items and not _is_an_icon(box, near[0], page):
             yield box
-    yield from (rule for rule in page.drawings.rules if _is_a_sign(rule, level, page))
+    yield from (rule for rule in page.drawings.rules if _is_a_minus(rule, level, page))
 
 
 def _is_an_icon(mark: Box, word: Box, page: Page) -> bool:
@@ -146,17 +153,27 @@ def _is_an_icon(mark: Box, word: Box, page: Page) -> bool:
     return is_coloured(mark) and not is_coloured(word)
 
 
-def _is_a_sign(rule: Box, words: Sequence[Word], page: Page) -> bool:
-    """Whether a short stroke is a minus before a word, or the bar of a fraction."""
+def _near(rule: Box, longest: float, words: Sequence[Word], page: Page) -> list[Box]:
+    """The words that nearly touch a stroke, if it is level and no longer than this."""
     em = page.body.box.height
-    length = rule.width * page.aspect / em
-    if rule.height > rule.width * page.aspect or length > _LONGEST_FRACTION:
-        return False
-    near = [w.box for w in words if w.box.gap_to(rule) < em / 2]
-    over = [box for box in near if box.shares_a_column(rule.grown(-rule.width / 4, 0))]
-    if not over:
-        y = rule.centre[1]
-        return length < 2 and any(abs(box.centre[1] - y) < box.height / 4 for box in near)
+    is_short = rule.height <= rule.width * page.aspect <= longest * em
+    return [word.box for word in words if word.box.gap_to(rule) < em / 2] if is_short else []
+
+
+def _across(rule: Box, boxes: Sequence[Box]) -> list[Box]:
+    """Those that lie over or under its middle."""
+    return [box for box in boxes if box.shares_a_column(rule.grown(-rule.width / 4, 0))]
+
+
+def _is_a_minus(rule: Box, words: Sequence[Word], page: Page) -> bool:
+    near = _near(rule, 2, words, page)
+    is_level = any(abs(box.centre[1] - rule.centre[1]) < box.height / 4 for box in near)
+    return is_level and not _across(rule, near)
+
+
+def _is_a_fractions_bar(rule: Box, words: Sequence[Word], page: Page) -> bool:
+    em = page.body.box.height
+    over = _across(rule, _near(rule, _LONGEST_FRACTION, words, page))
     # An underlined word has the rest of its line beside it, and a numerator hasn't.
     lines = [line.box for line in page.lines if any(line.box.holds(box) for box in over)]
     sides = {box.centre[1] < rule.centre[1] for box in over}

@@ -38,6 +38,7 @@ class Event(Enum):
     UNPROVEN_LAYER = auto()
     SUSPECT_FONT = auto()
     NOT_ASKED = auto()
+    UNSETTLED = auto()
     MISREAD = auto()
     UNCONFIRMED = auto()
     PUT_BACK = auto()

@@ -5,6 +5,7 @@ Text decides first, since boxes are sloppy or missing. Lines and boxes settle th
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +26,7 @@ from mlx_rep.reading.verify.verdict import MISREAD
 from mlx_rep.result.elements import Box, Element
 
 _FAR_OUT = 10 * SLACK
+_EQUATION_NUMBER = re.compile(r"\([A-Z]?\.?\d[\d.]*[a-z]?\)")
 
 
 @dataclass(eq=False)
@@ -230,11 +232,17 @@ class _Assignment:
                 if owner and self._belongs(word, owner):
                     self.give(owner, [word])
 
+    def _is_an_equations_number(self, word: Word) -> bool:
+        is_a_number = _EQUATION_NUMBER.fullmatch(word.text)
+        return bool(is_a_number) and any(line.words == (word,) for line in self._page.lines)
+
     def _belongs(self, word: Word, claim: Claim) -> bool:
         """Whether a word that wasn't read has the size and direction of a text's own."""
         if word in self._left_out:
             return False
         if claim.element.kind == "formula":  # A plain word that it lacks is no part of it.
+            if self._is_an_equations_number(word):
+                return word.text in claim.element.text.replace(" ", "")
             letters = letters_of(word.text)
             is_plain = len(letters) > 3 and word.text.isascii() and is_common(word.text)
             return not is_plain or letters in comparable(claim.element.text)

@@ -21,6 +21,7 @@ from mlx_rep.reading.verify.assignment import Claim, assign_words
 from mlx_rep.reading.verify.ledger import balanced
 from mlx_rep.reading.verify.rewriting import Rewriter
 from mlx_rep.reading.verify.scans import ScanVerdicts
+from mlx_rep.reading.verify.support import is_a_made_up_formula, is_lost
 from mlx_rep.reading.verify.tables import merged_table, without_loose_cells
 from mlx_rep.reading.verify.trust import Trust
 from mlx_rep.reading.verify.weak_verdict import is_foreign, is_unsure
@@ -48,6 +49,7 @@ class Comparison:
         self._reading = reading
         self._page = page
         self._regions = regions
+        self._made_up: list[Element] = []
         self._claims = self._claims_that_count(sound_fonts) if reading.elements else []
         weak = [c for c in self._claims if (are_ocr(c.words) if c.words else page.is_read_by_ocr)]
         self._scan = ScanVerdicts(weak, page, old_layer)
@@ -75,6 +77,7 @@ class Comparison:
         rest = {region: region.without(gone, page) for region in self._regions}
         made = {part: element_of(part, page) for parts in rest.values() for part in parts}
         notes = [*rewriter.notes, *self._scan.notes, *self._notes_on(made)]
+        notes += [Note(Event.DROPPED_INVENTION, element, element.text) for element in self._made_up]
         if self._reading.asked is None:
             elements = self._in_the_models_order(verdicts, made)
         else:
@@ -88,13 +91,26 @@ class Comparison:
 
     def _claims_that_count(self, sound_fonts: Collection[Font]) -> list[Claim]:
         """Not those that have only words which are left out, or which nobody asked about."""
-        claims = assign_words(self._reading.elements, self._page, self._regions)
+        claims = self._claims_borne_out(sound_fonts)
         for region in (region for region in self._regions if region.cells and not region.fault):
-            if all(font in sound_fonts for word in region.words for font in word.fonts):
+            fonts = (font for word in region.words if not word.is_ocr for font in word.fonts)
+            if all(font in sound_fonts for font in fonts):
                 claims = without_loose_cells(claims, region, self._page)
         wanted = set(self._page.words if self._reading.asked is None else self._reading.asked)
         wanted.difference_update(*(region.words for region in self._regions if region.left_out))
         return [claim for claim in claims if not claim.words or not wanted.isdisjoint(claim.words)]
+
+    def _claims_borne_out(self, sound_fonts: Collection[Font]) -> list[Claim]:
+        """The others are noted as made up."""
+        reading = self._reading
+        page = self._page
+        self._made_up = [e for e in reading.elements if is_a_made_up_formula(e, page, sound_fonts)]
+        elements = [element for element in reading.elements if element not in self._made_up]
+        claims = assign_words(elements, page, self._regions)
+        on_crops = () if reading.asked is None else claims
+        lost = [c for c in on_crops if is_lost(c, reading.logprobs(c.element), page)]
+        self._made_up += [claim.element for claim in lost]
+        return [claim for claim in claims if claim not in lost]
 
     def _junk(self) -> set[Word]:
         """The words whose ink the model has read otherwise throughout, which are no words."""
@@ -119,7 +135,9 @@ class Comparison:
             skipped = [w for w in region.words if not w.is_ocr and (asked is None or w in asked)]
             if not skipped:
                 continue
-            event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else Event.CORRECTED
+            is_unsettled = asked is not None and region in self._regions
+            event = Event.UNSETTLED if is_unsettled else Event.CORRECTED
+            event = Event.UNNAMED_GLYPHS if NO_NAME in element.text else event
             yield Note(event, element, printed=element.text)
             if any(map(self._trust.is_suspect, skipped)) and letters_of(element.text):
                 yield Note(Event.SUSPECT_FONT, element, printed=element.text)

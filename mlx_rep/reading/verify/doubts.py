@@ -32,6 +32,7 @@ _KINDS = {
     Event.UNPROVEN_LAYER: "text-layer",
     Event.SUSPECT_FONT: "text-layer",
     Event.NOT_ASKED: "unchecked",
+    Event.UNSETTLED: "unchecked",
     Event.UNCONFIRMED: "unchecked",
     Event.PUT_BACK: "unplaced",
 }
@@ -46,6 +47,7 @@ _MESSAGES = {
     Event.UNCONFIRMED: "the OCR engine could not confirm {read}",
     Event.PUT_BACK: "{printed} found no place in the layout, and was put back as text",
     Event.NOT_ASKED: "no model was asked, and only one could settle {what}",
+    Event.UNSETTLED: "the model didn't read {printed}, which its words alone can't settle",
     Event.UNPROVEN_LAYER: "the model read none of the text layer's words, so they may be wrong",
 }
 

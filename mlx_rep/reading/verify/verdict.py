@@ -83,6 +83,9 @@ def decide(difference: Difference) -> Verdict:
         return replaced(read, printed)
     if mended != read:
         return Verdict(mended, Event.CORRECTED)
+    is_mostly_sound = 2 * len(difference.unsound) < len(letters_of(printed))
+    if NO_NAME in printed and is_mostly_sound and _is_unlike(read, printed):
+        return Verdict(printed, Event.UNNAMED_GLYPHS)
     return Verdict(read, None if _is_explained(difference) else Event.DISPUTED)
 
 
@@ -112,10 +115,13 @@ def _left_out(difference: Difference) -> Verdict:
 
 def replaced(read: str, printed: str) -> Verdict:
     """The layer's text. The model's is told of, unless it was a misreading or a mere sign."""
-    ours = letters_of(read)
-    is_unlike = len(ours) >= DISTINCTIVE and fuzz.ratio(ours, letters_of(printed)) < MISREAD / 2
-    is_invented = is_unlike or (ours and not printed)
+    is_invented = _is_unlike(read, printed) or (letters_of(read) and not printed)
     return Verdict(printed, Event.DROPPED_INVENTION if is_invented else Event.CORRECTED)
+
+
+def _is_unlike(read: str, printed: str) -> bool:
+    ours = letters_of(read)
+    return len(ours) >= DISTINCTIVE and fuzz.ratio(ours, letters_of(printed)) < MISREAD / 2
 
 
 def _is_another_form(read: str, printed: str) -> bool:
