@@ -31,6 +31,18 @@ class Analysis:
         return not self.page.words and self.page.ink.is_blank
 
     @property
+    def sound_tables(self) -> list[Region]:
+        """Those that the PDF's words have settled, whatever else on the page needs a model."""
+        asked = {word for need in self.needs for word in need.words}
+        return [
+            region
+            for region in self.regions
+            if region.cells
+            and asked.isdisjoint(region.words)
+            and all(self.sound_fonts.issuperset(word.fonts) for word in region.words)
+        ]
+
+    @property
     def needs_the_whole_page(self) -> bool:
         """Among many scraps of maths on a sheet, a model loses its place and makes formulas up."""
         is_mathematical = len(self.needs) > _A_FEW and any(need.is_maths for need in self.needs)

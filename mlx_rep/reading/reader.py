@@ -143,6 +143,9 @@ class Reader:
         if mode != "use":
             return disputed(reading, page, analysis.regions) if mode == "check" else reading
         old_layer = analysis.given.text_layer if page.is_read_by_ocr else ""
-        comparison = Comparison(reading, page, analysis.regions, analysis.sound_fonts, old_layer)
+        kept = analysis.sound_tables if self._options.effort == "auto" else ()
+        comparison = Comparison(
+            reading, page, analysis.regions, analysis.sound_fonts, old_layer, kept
+        )
         odds = (yield from close_looks.weigh(comparison.questions)) if close_looks else []
         return comparison.settled(odds)

@@ -10,6 +10,8 @@ from tests import tiny
 from tests.reading.pdfs import LINES, page_of, source_of, tagged, write
 from tests.reading.sheets import doctags
 
+FRACTIONS = [write(top, "35", 200) + write(top + 12, "43", 200) for top in (100, 200, 300)]
+BARS = [f"198 {700 - 1.4 * top - 14.5} 17 0.8 re f\n" for top in (100, 200, 300)]
 EQUATION = [write(*LINES[0]), write(200, "E = 4 m c + 17 k", 100), write(200, "(3)", 420)]
 
 
@@ -49,13 +51,17 @@ def test_one_glyph_with_no_name_gives_no_leave_to_replace_its_word():
 
 
 def test_a_page_with_much_maths_is_read_whole(reader):
-    fractions = [
-        part
-        for top in (100, 200, 300)
-        for part in (write(top, "35", 200), write(top + 12, "43", 200))
-    ]
-    bars = [f"198 {700 - 1.4 * top - 14.5} 17 0.8 re f\n" for top in (100, 200, 300)]
-    drawn = [write(420, LINES[2][1]), *fractions]
+    drawn = [write(420, LINES[2][1]), *FRACTIONS]
     model = tiny.scripted(reader, doctags())
-    assert model.read(page_of(*drawn, *bars)).pages[0].read_by == "model"
-    assert model.read(page_of(*drawn, bars[0])).pages[0].read_by == "crops"
+    assert model.read(page_of(*drawn, *BARS)).pages[0].read_by == "model"
+    assert model.read(page_of(*drawn, BARS[0])).pages[0].read_by == "crops"
+
+
+def test_a_sound_table_stands_on_a_page_that_is_read_whole_for_its_maths(reader):
+    rows = [("Port", "Boats"), ("Oban", "12"), ("Mull", "7"), ("Skye", "30")]
+    cells = [write(400 + 15 * n, a) + write(400 + 15 * n, b, 300) for n, (a, b) in enumerate(rows)]
+    said = "<otsl><loc_45><loc_395><loc_400><loc_460>"
+    said += "".join(f"<fcel>{port} {boats}<nl>" for port, boats in rows) + "</otsl>"
+    (page,) = tiny.scripted(reader, doctags(said)).read(page_of(*FRACTIONS, *BARS, *cells)).pages
+    assert page.read_by == "model"
+    assert "| Oban | 12 |" in page.markdown

@@ -21,7 +21,7 @@ from mlx_rep.reading.verify.assignment import Claim, assign_words
 from mlx_rep.reading.verify.ledger import balanced
 from mlx_rep.reading.verify.rewriting import Rewriter
 from mlx_rep.reading.verify.scans import ScanVerdicts
-from mlx_rep.reading.verify.support import is_a_made_up_formula, is_lost
+from mlx_rep.reading.verify.support import is_a_made_up_formula, is_lost, is_maths_as_code
 from mlx_rep.reading.verify.tables import merged_table, without_loose_cells
 from mlx_rep.reading.verify.trust import Trust
 from mlx_rep.reading.verify.weak_verdict import is_foreign, is_unsure
@@ -44,11 +44,13 @@ class Comparison:
         regions: Sequence[Region],
         sound_fonts: Collection[Font] = (),
         old_layer: str = "",
+        kept: Sequence[Region] = (),
     ) -> None:
-        """Whatever the model makes of the `sound_fonts`, they are believed."""
+        """Whatever the model makes of the `sound_fonts` and the `kept` regions, they stand."""
         self._reading = reading
         self._page = page
         self._regions = regions
+        self._kept = [*kept, *(region for region in regions if region.left_out)]
         self._made_up: list[Element] = []
         self._claims = self._claims_that_count(sound_fonts) if reading.elements else []
         weak = [c for c in self._claims if (are_ocr(c.words) if c.words else page.is_read_by_ocr)]
@@ -97,7 +99,7 @@ class Comparison:
             if all(font in sound_fonts for font in fonts):
                 claims = without_loose_cells(claims, region, self._page)
         wanted = set(self._page.words if self._reading.asked is None else self._reading.asked)
-        wanted.difference_update(*(region.words for region in self._regions if region.left_out))
+        wanted.difference_update(*(region.words for region in self._kept))
         return [claim for claim in claims if not claim.words or not wanted.isdisjoint(claim.words)]
 
     def _claims_borne_out(self, sound_fonts: Collection[Font]) -> list[Claim]:
@@ -107,8 +109,9 @@ class Comparison:
         self._made_up = [e for e in reading.elements if is_a_made_up_formula(e, page, sound_fonts)]
         elements = [element for element in reading.elements if element not in self._made_up]
         claims = assign_words(elements, page, self._regions)
-        on_crops = () if reading.asked is None else claims
-        lost = [c for c in on_crops if is_lost(c, reading.logprobs(c.element), page)]
+        lost = [claim for claim in claims if is_maths_as_code(claim)]
+        if reading.asked is not None:
+            lost = [c for c in claims if c in lost or is_lost(c, reading.logprobs(c.element), page)]
         self._made_up += [claim.element for claim in lost]
         return [claim for claim in claims if claim not in lost]
 

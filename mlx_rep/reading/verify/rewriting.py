@@ -18,7 +18,6 @@ from mlx_rep.reading.verify.alignment import (
     DISTINCTIVE,
     align,
     form_of,
-    has_bare_latex,
     letters_of,
     maths_in,
 )
@@ -43,7 +42,6 @@ class Rewriter:
         """Return the text that stands. `area` is where ink may bear out what the layer lacks."""
         has_a_leader = element.kind != "code" and not _LEADER.search(text_of(words))
         text = _LEADER.sub(" ", text).strip() if has_a_leader else text
-        text = "" if element.kind == "code" and has_bare_latex(text, words) else text
         segments = align(text, words)
         breaks = breaks_in_code(words) if element.kind == "code" and words else {}
         keeps_its_lines = bool(regex.search(r"\n[ \t]", text))

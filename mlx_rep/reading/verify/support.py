@@ -12,7 +12,7 @@ from rapidfuzz.distance import LCSseq
 from mlx_rep.inputs.glyphs import Font
 from mlx_rep.reading.page import SLACK, WHOLE_PAGE, Page
 from mlx_rep.reading.text import LATEX_COMMAND, comparable
-from mlx_rep.reading.verify.alignment import DISTINCTIVE, letters_of
+from mlx_rep.reading.verify.alignment import DISTINCTIVE, has_bare_latex, letters_of
 from mlx_rep.reading.verify.assignment import Claim
 from mlx_rep.result.elements import Element
 
@@ -35,6 +35,12 @@ def is_a_made_up_formula(element: Element, page: Page, sound_fonts: Collection[F
     printed = Counter(comparable("".join(name for name, font in glyphs if font in sound_fonts)))
     unknown = sum(font not in sound_fonts for _, font in glyphs) + page.other_ink.letters_in(area)
     return (read - printed).total() - unknown > read.total() / 2
+
+
+def is_maths_as_code(claim: Claim) -> bool:
+    """Whether it is a listing in LaTeX, whose letters aren't the page's."""
+    is_a_listing = claim.element.kind == "code" and bool(claim.words)
+    return is_a_listing and has_bare_latex(claim.element.text, claim.words)
 
 
 def is_lost(claim: Claim, logprobs: Sequence[float], page: Page) -> bool:
