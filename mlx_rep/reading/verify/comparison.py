@@ -95,8 +95,7 @@ class Comparison:
         """Not those that have only words which are left out, or which nobody asked about."""
         claims = self._claims_borne_out(sound_fonts)
         for region in (region for region in self._regions if region.cells and not region.fault):
-            fonts = (font for word in region.words if not word.is_ocr for font in word.fonts)
-            if all(font in sound_fonts for font in fonts):
+            if all(_is_sound(word, sound_fonts) for word in region.words):
                 claims = without_loose_cells(claims, region, self._page)
         wanted = set(self._page.words if self._reading.asked is None else self._reading.asked)
         wanted.difference_update(*(region.words for region in self._kept))
@@ -194,6 +193,12 @@ def disputed(reading: PageReading, page: Page, regions: Sequence[Region]) -> Pag
         if is_a_gap or (ours and theirs and ours != theirs):
             disputes.append(Note(Event.DISPUTED, *note[1:]))
     return reading.with_notes(*disputes)
+
+
+def _is_sound(word: Word, sound_fonts: Collection[Font]) -> bool:
+    if word.is_ocr:
+        return not is_unsure(word.text, word.chance)
+    return all(font in sound_fonts for font in word.fonts)
 
 
 def _merged(claim: Claim, rewriter: Rewriter) -> Element | None:
