@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, pairwise, starmap
 from statistics import fmean, median
@@ -82,6 +82,10 @@ class Word:
     def upright(self) -> Box:
         """Its box, on the page turned so that it runs to the right."""
         return self.box.turned(self.turns) if self.turns > 0 else self.box
+
+    def is_set_in(self, fonts: Collection[Font]) -> bool:
+        """Whether it has no other fonts than these."""
+        return all(font in fonts for font in self.fonts)
 
     def turned(self, turns: int) -> Word:
         own = SLANTED if self.turns == SLANTED else (self.turns - turns) % 4

@@ -11,7 +11,7 @@ from mlx_rep.reading.layout.region import Region
 from mlx_rep.reading.page import Page
 from mlx_rep.reading.page.fonts import FontCheck
 from mlx_rep.reading.page.scans import with_ocr_words
-from mlx_rep.reading.recognise.needs import Need, needs_of
+from mlx_rep.reading.recognise.needs import MATHS, Need, needs_of
 
 _A_FEW = 2
 
@@ -39,13 +39,13 @@ class Analysis:
             for region in self.regions
             if region.cells
             and asked.isdisjoint(region.words)
-            and all(self.sound_fonts.issuperset(word.fonts) for word in region.words)
+            and all(word.is_set_in(self.sound_fonts) for word in region.words)
         ]
 
     @property
     def needs_the_whole_page(self) -> bool:
         """Among many scraps of maths on a sheet, a model loses its place and makes formulas up."""
-        is_mathematical = len(self.needs) > _A_FEW and any(need.is_maths for need in self.needs)
+        is_mathematical = len(self.needs) > _A_FEW and any(n.reason == MATHS for n in self.needs)
         return self.page.is_a_scan or is_mathematical or any(n.whole_page for n in self.needs)
 
 

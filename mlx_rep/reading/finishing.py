@@ -15,7 +15,7 @@ from mlx_rep.reading.recognise.links import add_links
 from mlx_rep.reading.recognise.reading import Event, Note, PageReading
 from mlx_rep.reading.structure.furniture import with_proofs
 from mlx_rep.reading.verify.comparison import Comparison
-from mlx_rep.reading.verify.doubts import doubts_of
+from mlx_rep.reading.verify.doubts import doubts_of, of_missing_fonts
 from mlx_rep.result import Doubt, Result
 from mlx_rep.result.elements import Box, Element, PlacedWord
 
@@ -55,16 +55,7 @@ def finished(
     else:
         result = replace(result, elements=list(reading.elements))
     result = as_given(replace(result, page_size=analysis.given.size), page)
-    return replace(result, doubts=[*_missing_font(analysis.given.undrawn), *result.doubts])
-
-
-def _missing_font(letters: Sequence[Box]) -> Iterator[Doubt]:
-    if letters:
-        message = (
-            f"{len(letters)} letters were left out, since their font is neither in the PDF nor "
-            "installed: install one for their script"
-        )
-        yield Doubt("unread", message, 0, 0, Box.scaled(Box.around(letters), 1, 1))
+    return replace(result, doubts=[*of_missing_fonts(analysis.given.undrawn), *result.doubts])
 
 
 def as_given(result: Result, page: Page) -> Result:

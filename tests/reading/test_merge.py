@@ -291,3 +291,9 @@ def test_a_text_that_is_placed_on_a_rule_is_dropped(width):
     source = source_of(page_of(f"q 0.7 g 40 490 {width} 2 re f Q\n", *WRITTEN))
     page = merged(source, *(at(*line) for line in LINES), at(144, "Nothing like this is printed."))
     assert (texts(page), kinds(page, source)) == (TEXTS, ["dropped"])
+
+
+def test_a_value_that_the_model_skipped_stays_with_its_label():
+    source = source_of(page_of(write(60, "Total"), write(60, "78.65", left=400)))
+    label = Element("text", "Total", (0.09, 0.12, 0.2, 0.14))
+    assert texts(merged(source, label)) == ["Total 78.65"]

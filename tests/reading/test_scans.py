@@ -391,3 +391,8 @@ def test_the_tails_of_the_line_above_make_a_line_no_taller():
     (first, *_), (second, *_) = (words_found(page, (10, 68, 400, 130)) for page in (alone, close))
     assert second.size == pytest.approx(first.size, rel=0.05)
     assert type(first.size) is float  # It reaches a result, where NumPy's own would not do.
+
+
+def test_a_copy_of_a_line_that_has_no_ink_is_dropped_with_no_doubt(reader):
+    (page,) = read(reader, FIRST, FIRST[:18], page=sheet((100, FIRST))).pages
+    assert (page.markdown, page.doubts) == (FIRST, [])

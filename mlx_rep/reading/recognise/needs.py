@@ -19,6 +19,7 @@ from mlx_rep.reading.page.spelling import Spelling, is_common
 from mlx_rep.reading.text import A_HUE, SHAPED
 from mlx_rep.result.elements import Box
 
+MATHS = "maths"  # The reason for a formula.
 _LONGEST_FRACTION = 8  # In the type's height.
 _SOME_COLOUR = 0.05  # Of a box.
 _BY_CHANCE = 2  # Lines of a page, at most, that end at a word's own hyphen.
@@ -42,10 +43,6 @@ class Need(NamedTuple):
     words: Sequence[Word] = ()
     whole_page: bool = False
 
-    @property
-    def is_maths(self) -> bool:
-        return self.reason == "maths"
-
 
 def needs_of(page: Page, regions: Sequence[Region], wrong_fonts: Collection[Font]) -> list[Need]:
     """Those of a born-digital page. On a scan, the model has something to add everywhere."""
@@ -60,7 +57,7 @@ def needs_of(page: Page, regions: Sequence[Region], wrong_fonts: Collection[Font
         if reason := _fault_of_its_fonts(region, wrong_fonts):
             needs.append(Need(reason, box, region.words, whole_page=True))
         elif not region.cells and any(sign in bars for sign in own):
-            needs.append(Need("maths", box, region.words))
+            needs.append(Need(MATHS, box, region.words))
         elif reason := _fault_in(region, page) or ("a sign that is drawn" if own else ""):
             needs.append(Need(reason, box, region.words))
     for line in (line for line in page.unexplained_writing if line.letters >= _A_PHRASE):
@@ -91,7 +88,7 @@ def _fault_in(region: Region, page: Page) -> str:
     is_unsure = any(word.chance < SURE and len(word.text) > 2 for word in seen)
     symbols = [w for w in words if "Symbol" in w.fonts[0].name and _SYMBOL.search(w.text)]
     faults = {
-        "maths": len(maths) > 1 or len(symbols) > 2 or _OPERATOR.search(text),
+        MATHS: len(maths) > 1 or len(symbols) > 2 or _OPERATOR.search(text),
         "glyphs with no name": NO_NAME in text,
         "writing in a picture": is_unsure and sum(len(word.text) for word in seen) >= _A_PHRASE,
         "a hyphen at a line's end": _has_an_open_hyphen(words, page),
@@ -174,8 +171,10 @@ def _is_a_minus(rule: Box, words: Sequence[Word], page: Page) -> bool:
 def _is_a_fractions_bar(rule: Box, words: Sequence[Word], page: Page) -> bool:
     em = page.body.box.height
     over = _across(rule, _near(rule, _LONGEST_FRACTION, words, page))
+    sides = {box.centre[1] < rule.centre[1] for box in over}
+    if len(sides) < 2:
+        return False
     # An underlined word has the rest of its line beside it, and a numerator hasn't.
     lines = [line.box for line in page.lines if any(line.box.holds(box) for box in over)]
-    sides = {box.centre[1] < rule.centre[1] for box in over}
     # A rule over a sum is as wide as its column, and a bar about as wide as what it parts.
-    return len(sides) == 2 and rule.width / 2 < Box.around(lines).width < rule.width + em / 2
+    return rule.width / 2 < Box.around(lines).width < rule.width + em / 2

@@ -10,7 +10,7 @@ from PIL import Image
 
 from mlx_rep.reading.layout.region import Region
 from mlx_rep.reading.page import SLACK, WHOLE_PAGE, Page
-from mlx_rep.reading.recognise.needs import Need
+from mlx_rep.reading.recognise.needs import MATHS, Need
 from mlx_rep.reading.recognise.reading import PageReading
 from mlx_rep.result.elements import MARGINAL_KINDS, Box, Element
 
@@ -31,7 +31,9 @@ class Sheet:
         self._asked = frozenset(word for need in needs for word in need.words)
         band = Box.around(self._crops).grown(0, _BORDER)
         scale = min(_LEAST_TYPE / (page.body.box.height * page.picture.height or 1), 1)
-        if any(need.is_maths for need in needs):  # Its indices are far smaller than the text.
+        if any(
+            need.reason == MATHS for need in needs
+        ):  # Its indices are far smaller than the text.
             scale = 1
         tiles_across = max(math.ceil(page.picture.width * scale / _TILE), 2)
         tile = page.aspect / tiles_across

@@ -86,4 +86,4 @@ def size_order(one: Element, other: Element) -> int:
         return 0
     tolerance = 1.04 if one.font and other.font else 1.12  # Ink is a rough measure.
     ratio = one.type_size / other.type_size
-    return int(ratio > tolerance) - int(ratio < 1 / tolerance)
+    return (ratio > tolerance) - (ratio < 1 / tolerance)

@@ -12,7 +12,7 @@ from mlx_rep.inputs.text_layer import BULLETS, Word
 from mlx_rep.reading.layout.order import downwards, index_for, inserted
 from mlx_rep.reading.layout.region import Region
 from mlx_rep.reading.page import SLACK, WHOLE_PAGE, Page, are_ocr
-from mlx_rep.reading.page.lines import around
+from mlx_rep.reading.page.lines import around, rows_of_words, text_of
 from mlx_rep.reading.recognise.reading import Event, Note, PageReading, Question
 from mlx_rep.reading.recognise.words import element_of, styles_of, with_type
 from mlx_rep.reading.text import with_own_marker
@@ -51,8 +51,8 @@ class Comparison:
         self._page = page
         self._regions = regions
         self._kept = [*kept, *(region for region in regions if region.left_out)]
-        self._made_up: list[Element] = []
-        self._claims = self._claims_that_count(sound_fonts) if reading.elements else []
+        claims, self._made_up = _borne_out(reading, page, regions, sound_fonts)
+        self._claims = self._those_that_count(claims, sound_fonts) if claims else []
         weak = [c for c in self._claims if (are_ocr(c.words) if c.words else page.is_read_by_ocr)]
         self._scan = ScanVerdicts(weak, page, old_layer)
         strong = (c for c in self._claims if c not in weak and c.element.kind != "formula")
@@ -91,28 +91,15 @@ class Comparison:
         reading = replace(self._reading, elements=tuple(elements), settled=tuple(set(read)))
         return balanced(reading.with_notes(*notes), page, replaced)
 
-    def _claims_that_count(self, sound_fonts: Collection[Font]) -> list[Claim]:
+    def _those_that_count(self, claims: list[Claim], sound_fonts: Collection[Font]) -> list[Claim]:
         """Not those that have only words which are left out, or which nobody asked about."""
-        claims = self._claims_borne_out(sound_fonts)
         for region in (region for region in self._regions if region.cells and not region.fault):
             if all(_is_sound(word, sound_fonts) for word in region.words):
                 claims = without_loose_cells(claims, region, self._page)
+        claims = _without_bare_labels(claims, self._regions)
         wanted = set(self._page.words if self._reading.asked is None else self._reading.asked)
         wanted.difference_update(*(region.words for region in self._kept))
         return [claim for claim in claims if not claim.words or not wanted.isdisjoint(claim.words)]
-
-    def _claims_borne_out(self, sound_fonts: Collection[Font]) -> list[Claim]:
-        """The others are noted as made up."""
-        reading = self._reading
-        page = self._page
-        self._made_up = [e for e in reading.elements if is_a_made_up_formula(e, page, sound_fonts)]
-        elements = [element for element in reading.elements if element not in self._made_up]
-        claims = assign_words(elements, page, self._regions)
-        lost = [claim for claim in claims if is_maths_as_code(claim)]
-        if reading.asked is not None:
-            lost = [c for c in claims if c in lost or is_lost(c, reading.logprobs(c.element), page)]
-        self._made_up += [claim.element for claim in lost]
-        return [claim for claim in claims if claim not in lost]
 
     def _junk(self) -> set[Word]:
         """The words whose ink the model has read otherwise throughout, which are no words."""
@@ -195,10 +182,43 @@ def disputed(reading: PageReading, page: Page, regions: Sequence[Region]) -> Pag
     return reading.with_notes(*disputes)
 
 
+def _borne_out(
+    reading: PageReading, page: Page, regions: Sequence[Region], sound_fonts: Collection[Font]
+) -> tuple[list[Claim], list[Element]]:
+    """The claims of the elements that the page bears out, and the elements that were made up."""
+    if not reading.elements:
+        return [], []
+    made_up = [e for e in reading.elements if is_a_made_up_formula(e, page, sound_fonts)]
+    elements = [element for element in reading.elements if element not in made_up]
+    is_of_crops = reading.asked is not None
+    claims = []
+    for claim in assign_words(elements, page, regions):
+        logprobs = reading.logprobs(claim.element)
+        if is_maths_as_code(claim) or (is_of_crops and is_lost(claim, logprobs, page)):
+            made_up.append(claim.element)
+        else:
+            claims.append(claim)
+    return claims, made_up
+
+
+def _without_bare_labels(claims: list[Claim], regions: Sequence[Region]) -> list[Claim]:
+    """Where a model read a label exactly and skipped its value, the page's own line stands."""
+    taken = {word for claim in claims for word in claim.words}
+    texts = (region for region in regions if region.kind == "text")
+    rows = (row for region in texts for row in rows_of_words(region.words))
+    labels = {tuple(w for w in row if w in taken) for row in rows if not taken.issuperset(row)}
+
+    def is_a_bare_label(claim: Claim) -> bool:
+        is_exact = claim.element.kind == "text" and claim.element.text == text_of(claim.words)
+        return is_exact and tuple(claim.words) in labels
+
+    return [claim for claim in claims if not is_a_bare_label(claim)]
+
+
 def _is_sound(word: Word, sound_fonts: Collection[Font]) -> bool:
     if word.is_ocr:
         return not is_unsure(word.text, word.chance)
-    return all(font in sound_fonts for font in word.fonts)
+    return word.is_set_in(sound_fonts)
 
 
 def _merged(claim: Claim, rewriter: Rewriter) -> Element | None:

@@ -14,6 +14,7 @@ from mlx_rep.reading.recognise.coverage import Coverage
 from mlx_rep.reading.recognise.reading import Event, Note, PageReading
 from mlx_rep.reading.recognise.repair.duplicates import spare_rows
 from mlx_rep.reading.text import comparable, letter_count, quoted
+from mlx_rep.reading.verify.alignment import letters_of
 from mlx_rep.result import Doubt
 from mlx_rep.result.elements import Box, Element, table_size
 
@@ -64,6 +65,16 @@ def doubts_of(
         doubts += _repeated_sentences(reading, page)
         doubts += [] if is_confirmed else _unread(reading, page)
     return doubts
+
+
+def of_missing_fonts(letters: Sequence[Box]) -> Iterator[Doubt]:
+    """The doubt about `letters` that could not be drawn, if there are any."""
+    if letters:
+        message = (
+            f"{len(letters)} letters were left out, since their font is neither in the PDF nor "
+            "installed: install one for their script"
+        )
+        yield Doubt("unread", message, 0, 0, Box.scaled(Box.around(letters), 1, 1))
 
 
 def weak_boxes(reading: PageReading, doubts: Sequence[Doubt]) -> list[Box]:
@@ -118,7 +129,8 @@ def _of_notes(reading: PageReading, page: Page, is_confirmed: bool) -> Iterator[
             yield _misread(note, reading)
         box = note.element.box or WHOLE_PAGE
         is_settled = is_confirmed or (has_every_word and not page.other_ink.letters_in(box))
-        if note.event in _MESSAGES and not (is_settled and note.event in harmless):
+        is_a_copy = note.event is Event.DROPPED_INVENTION and letters_of(note.read) in page.letters
+        if note.event in _MESSAGES and not (is_settled and (is_a_copy or note.event in harmless)):
             read = quoted(note.read) if note.read else "nothing"
             printed = quoted(note.printed, 120)
             message = _MESSAGES[note.event].format(read=read, printed=printed, what=note.printed)
