@@ -107,6 +107,6 @@ class Progress:
         say(
             f"{tally['done']} done, {tally['failed']} failed, {tally['looped']} looped, "
             f"{tally['rewound']} rewound, {tally['length']} cut at --max-tokens, "
-            f"{tally['doubtful']} doubtful ({tally['doubts']} doubts), "
+            f"{tally['doubtful']} doubtful (doubts: {tally['doubts']}), "
             f"{self._done_earlier} done earlier, {len(run.skipped)} skipped"
         )

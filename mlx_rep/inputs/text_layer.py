@@ -157,7 +157,10 @@ def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
         return False
     first = before.box.turned(after.turns)
     second = after.box.turned(after.turns)
-    if first.bottom <= second.top or second.bottom <= first.top:
+    # PDFium marks no break in a column of single signs, and the boxes of close lines overlap.
+    shared = min(first.bottom, second.bottom) - max(first.top, second.top)
+    is_stacked = first.grown(-first.width / 4, 0).shares_a_column(second)
+    if shared <= (min(first.height, second.height) / 4 if is_stacked else 0):
         return True
     gap = max(second.left - first.right, first.left - second.right)
     gap *= 1 / aspect if after.turns % 2 else aspect

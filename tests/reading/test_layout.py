@@ -145,6 +145,20 @@ def test_an_ornament_within_a_sentence_is_no_bullet():
     assert said_in(page) == [("text", FULL + " the clerk.")]
 
 
+@pytest.mark.parametrize(("y", "first"), [(552, "picture"), (440, "text")])
+def test_a_picture_that_reaches_into_a_paragraph_comes_above_or_below_it(y, first):
+    picture = f"q 0.6 g 50 {y} m 50 {y + 90} l 150 {y + 90} l 150 {y + 20} l 100 {y} l f Q\n"
+    page = laid_out(picture, *lines(100, PARAGRAPH))
+    assert said_in(page)[0][0] == first and len(page.elements) == 2
+
+
+def test_a_small_o_in_courier_is_a_bullet():
+    drawn = []
+    for top, text in [(100, "Ropes and nets"), (112, "Oars and sails")]:
+        drawn += [write(top, "o", font="C"), write(top, text, left=68)]
+    assert laid_out(*drawn).markdown == "- Ropes and nets\n- Oars and sails"
+
+
 def test_a_speck_in_a_picture_is_no_bullet():
     picture = "q 0.6 g 50 480 m 50 580 l 150 580 l 150 500 l 100 470 l f Q\n"
     page = laid_out(picture, dot(100, left=140), write(100, "Berths are let.", left=160))

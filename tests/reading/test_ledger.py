@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 
 import pytest
 from hypothesis import given, settings
@@ -25,43 +26,9 @@ from tests.reading.pdfs import (
 )
 
 WORDS = "harbour pollutants off quay Total due 63% 100 150 200 1 2 3 4 tide Anchor fell".split()
+ITEMS = ["Rope", "Tar", "Oars", "Nets", "Buoys", "Flags"]
 COLOURS = ["0 g", "0.6 g", "0.83 0.68 0.21 rg", "0.5 0.8 0.92 rg", "0.7 0 0 rg"]
 PROSE = [f"and {n} boat came in on the evening tide and was made fast at the far" for n in "abcdef"]
-
-
-@st.composite
-def pages(draw):
-    """Rows of up to three phrases, none over another. No page has anything to prove."""
-    contents, words, top = [], [], draw(st.integers(4, 60))
-    while top < 470 and len(contents) < 14:
-        size = draw(st.sampled_from([6, 9, 12, 12, 12, 18, 28]))
-        for left in draw(st.sets(st.sampled_from([12, 180, 345]), min_size=1)):
-            most = max(int(25 / size), 1)
-            phrase = draw(st.lists(st.sampled_from(WORDS), min_size=1, max_size=most))
-            spacing = draw(st.sampled_from([0, 0, -0.04, 0.03])) * size
-            style = f"{draw(st.sampled_from(COLOURS))} {spacing} Tc"
-            contents.append(write(top, " ".join(phrase), left, style=style, size=size))
-            words += phrase
-        top += size + draw(st.sampled_from([0, 2, 20, 150]))
-    return contents, words
-
-
-def counted(text):
-    return Counter(re.findall(r"[^\W_]+", re.sub(r"<[^<>]*>", " ", text)))
-
-
-@pytest.mark.slow
-@settings(max_examples=40)
-@given(pages())
-def test_each_visible_word_is_in_the_markdown_once_or_has_its_proof(page):
-    contents, words = page
-    document = read_fast(pdf_of(contents))
-    (result,) = document.pages
-    left_out = [element for element in result.elements if element.left_out]
-    assert all((e.text, e.left_out) == ("1", furniture.COUNTS_PAGES) for e in left_out)
-    shown = " ".join([document.markdown, *(element.text for element in left_out)])
-    assert counted(shown) == counted(" ".join(words))
-    assert "unplaced" not in [doubt.kind for doubt in result.doubts]
 
 
 def body(top=150):
@@ -80,6 +47,80 @@ def footers(*texts):
     return [[*lines(150 + 20 * n, PROSE[n:]), write(480, text)] for n, text in enumerate(texts)]
 
 
+def counting(footer, start, step):
+    return footers(*(footer.format(start + n * step) for n in range(3)))
+
+
+@st.composite
+def scattered(draw):
+    """A page with rows of up to three phrases, none over another."""
+    contents = []
+    top = draw(st.integers(4, 60))
+    while top < 470 and len(contents) < 14:
+        size = draw(st.sampled_from([6, 9, 12, 12, 12, 18, 28]))
+        for left in draw(st.sets(st.sampled_from([12, 180, 345]), min_size=1)):
+            most = max(int(25 / size), 1)
+            phrase = draw(st.lists(st.sampled_from(WORDS), min_size=1, max_size=most))
+            spacing = draw(st.sampled_from([0, 0, -0.04, 0.03])) * size
+            style = f"{draw(st.sampled_from(COLOURS))} {spacing} Tc"
+            contents.append(write(top, " ".join(phrase), left, style=style, size=size))
+        top += size + draw(st.sampled_from([0, 2, 20, 150]))
+    return [draw(st.permutations(contents))]
+
+
+STARTS = st.integers(5, 900)
+STEPS = st.integers(2, 50)
+# Each of these but the first comes close to one of the proofs, and lacks a part of it.
+DOCUMENTS = {
+    "scattered": scattered(),
+    "amounts": st.builds(lambda n, step: counting("Total due: ${}", n, step), STARTS, STEPS),
+    "names": st.builds(lambda n: counting("Invoice {}", n, 1), STARTS),
+    "figures": st.builds(lambda n, step: counting("{}", n, step), STARTS, STEPS),
+    "one date": st.builds(lambda day: footers(f"{day} May 2014"), st.integers(1, 31)),
+    "in the body": st.builds(
+        lambda top: [
+            [write(top, "Harbour Office"), *lines(20 + 30 * n, PROSE[n:])] for n in range(3)
+        ],
+        st.integers(160, 380),
+    ),
+    "positions": st.builds(lambda items: [numbered(range(1, 7), items)], st.permutations(ITEMS)),
+    "prices": st.builds(
+        lambda n, step: [numbered(range(n, n + 6 * step, step), PROSE)], STARTS, STEPS
+    ),
+    "pale heading": st.builds(
+        lambda colour, size: [[*body(), write(60, "Our year", style=colour, size=size)]],
+        st.sampled_from(COLOURS),
+        st.integers(20, 60),
+    ),
+    "stamp": st.builds(lambda y: [[*body(), slanted("PAID", y=y)]], st.integers(30, 150)),
+    "tight type": st.builds(
+        lambda spacing: [[write(200, "all pollutants fell off", style=f"{spacing / 10} Tc")]],
+        st.integers(-15, -8),
+    ),
+}
+
+
+def counted(text):
+    return Counter(re.findall(r"[^\W_]+", re.sub(r"<[^<>]*>", " ", text)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", DOCUMENTS)
+def test_each_visible_word_is_in_the_markdown_once_or_has_its_proof(kind):
+    @settings(max_examples=40 if kind == "scattered" else 3)
+    @given(DOCUMENTS[kind])
+    def check(pages):
+        document = read_fast(pdf_of(*pages))
+        left_out = [e for page in document.pages for e in page.elements if e.left_out]
+        assert all((e.text, e.left_out) == ("1", furniture.COUNTS_PAGES) for e in left_out)
+        shown = " ".join([document.markdown, *(element.text for element in left_out)])
+        drawn = re.findall(r"\((.*)\) Tj", "".join(chain(*pages)))
+        assert counted(shown) == counted(" ".join(drawn))
+        assert "unplaced" not in [doubt.kind for page in document.pages for doubt in page.doubts]
+
+    check()
+
+
 @pytest.mark.parametrize(
     ("pages", "proof", "words"),
     [
@@ -95,25 +136,6 @@ def test_what_has_a_proof_is_left_out(pages, proof, words):
     assert [(e.text.split(), e.left_out) for e in first.elements if e.left_out] == [
         (words.split(), proof)
     ]
-
-
-@pytest.mark.parametrize(
-    "pages",
-    [
-        footers("Total due: $12", "Total due: $40", "Total due: $75"),
-        footers("Invoice 1001", "Invoice 1002", "Invoice 1003"),
-        footers("7 May 2014"),
-        footers("48", "12", "30"),
-        [[write(250, "Harbour Office"), *lines(20 + 30 * n, PROSE[n:])] for n in range(3)],
-        [numbered(range(1, 7), ["Rope", "Tar", "Oars", "Nets", "Buoys", "Flags"])],
-        [numbered([100, 150, 200, 250, 300, 350], PROSE)],
-        [[*body(), write(60, "Our year", style="0.7 g", size=28)]],
-        [[*body(), slanted("PAID", y=60)]],
-    ],
-)
-def test_without_its_proof_the_same_stays(pages):
-    document = read_fast(pdf_of(*pages))
-    assert [e.text for page in document.pages for e in page.elements if e.left_out] == []
 
 
 def test_a_word_that_a_stage_drops_is_put_back_where_it_stood():

@@ -383,3 +383,15 @@ def test_a_large_title_that_ends_with_a_colon_takes_its_subtitle(size, count):
     title = placed("Harbours:", 0.1, "section_header", size=size)
     subtitle = placed("Their Dues", 0.16, "section_header", size=11)
     assert document([title, subtitle, placed(PROSE, 0.3)]).markdown.count("# ") == count
+
+
+@pytest.mark.parametrize(
+    ("middle", "top", "count"), [("of the", 0.16, 1), ("Of Dues", 0.16, 3), ("of the", 0.2, 3)]
+)
+def test_a_title_in_several_sizes_is_one_heading(middle, top, count):
+    pieces = [
+        placed("THE PRICE", 0.1, "section_header", size=40),
+        placed(middle, top, "section_header", size=28),
+        placed("TIDE", top + 0.05, "section_header", size=40),
+    ]
+    assert document([*pieces, placed(PROSE, 0.5)]).markdown.count("# ") == count

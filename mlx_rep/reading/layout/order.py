@@ -34,9 +34,7 @@ def in_page_order(regions: Sequence[Region], dividers: Sequence[Box] = ()) -> li
     cut = _ordered([*stand_ins, *(Region("divider", line, []) for line in clear)], is_mirrored)
     ordered = [stand_ins[region] for region in cut if region in stand_ins]
     for picture in floats:
-        over = (at for at, other in enumerate(ordered) if picture.box.holds(other.box))
-        met = (at + 1 for at, other in enumerate(ordered) if picture.box.gap_to(other.box) < 0)
-        ordered.insert(next(over, next(met, 0)), picture)
+        ordered.insert(_place_of_float(picture.box, [region.box for region in ordered]), picture)
     _unlabel_runs_of_headings(ordered)
     set_levels(ordered)
     aside = sorted(
@@ -44,6 +42,13 @@ def in_page_order(regions: Sequence[Region], dividers: Sequence[Box] = ()) -> li
     )
     headers = [region for region in aside if region.kind == "page_header"]
     return [*headers, *ordered, *(region for region in aside if region not in headers)]
+
+
+def _place_of_float(picture: Box, boxes: Sequence[Box]) -> int:
+    """Before the first text that lies on it, or else above or below the first that it meets."""
+    held = (at for at, box in enumerate(boxes) if picture.holds(box))
+    met = (at + (box.top < picture.top) for at, box in enumerate(boxes) if picture.gap_to(box) < 0)
+    return next(held, next(met, 0))
 
 
 def _unlabel_runs_of_headings(regions: list[Region]) -> None:

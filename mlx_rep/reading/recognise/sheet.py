@@ -31,10 +31,8 @@ class Sheet:
         self._asked = frozenset(word for need in needs for word in need.words)
         band = Box.around(self._crops).grown(0, _BORDER)
         scale = min(_LEAST_TYPE / (page.body.box.height * page.picture.height or 1), 1)
-        if any(
-            need.reason == MATHS for need in needs
-        ):  # Its indices are far smaller than the text.
-            scale = 1
+        if any(need.reason == MATHS for need in needs):
+            scale = 1  # Its indices are far smaller than the text.
         tiles_across = max(math.ceil(page.picture.width * scale / _TILE), 2)
         tile = page.aspect / tiles_across
         tiles_down = math.ceil(min(band.height, 1) / tile)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
 
 import regex
 
@@ -118,15 +117,29 @@ def with_captions_whole(blocks: list[Block], spelling: Spelling) -> list[Block]:
 
 
 def with_titles_whole(blocks: list[Block], body: Element, spelling: Spelling) -> list[Block]:
-    """Return a page's blocks. A large title that ends with a colon takes its subtitle."""
-    subtitles = set()
-    for title, block in pairwise(blocks):
+    """Return a page's blocks, with each large title whole that is set in several pieces."""
+    whole = blocks[:1]
+    for block in blocks[1:]:
+        title = whole[-1]
         is_large = title.element.type_size > TITLE_SIZE * body.type_size > 0
-        is_open = title.is_heading and title.element.text.endswith(":") and title not in subtitles
-        if is_large and is_open and block.is_heading and block.element.text:
+        if is_large and title.is_heading and block.is_heading and _title_goes_on(title, block):
             _append(title, block, spelling)
-            subtitles.add(block)
-    return [block for block in blocks if block not in subtitles]
+        else:
+            whole.append(block)
+    return whole
+
+
+def _title_goes_on(title: Block, following: Block) -> bool:
+    """A colon leads to a subtitle. Else it takes a close line in the same font."""
+    last = title.parts[-1]
+    piece = following.element
+    if not piece.text or not last.box or not following.box:
+        return False
+    if last.element.text.endswith(":"):
+        return True
+    is_close = 2 * last.box.gap_to(following.box) < min(last.box.height, following.box.height)
+    is_no_new_level = piece.text[0].islower() or not size_order(title.element, piece)
+    return is_close and is_no_new_level and piece.font == last.element.font
 
 
 def _append(block: Block, following: Block, spelling: Spelling) -> None:
