@@ -95,7 +95,7 @@ DOCUMENTS = {
     "stamp": st.builds(lambda y: [[*body(), slanted("PAID", y=y)]], st.integers(30, 150)),
     "tight type": st.builds(
         lambda spacing: [[write(200, "all pollutants fell off", style=f"{spacing / 10} Tc")]],
-        st.integers(-15, -8),
+        st.integers(-18, -17),
     ),
 }
 
