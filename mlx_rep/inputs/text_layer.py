@@ -45,7 +45,7 @@ _OFF_THE_LINE = 0.1  # Its least shift, in the same.
 _FLAT = 4  # No letter or digit is this many times as wide as it is high.
 _A_HAIR = 3 / 8, 1 / 6  # Of a glyph's width and height: how far off its copy may be.
 _WORD_GAP = 0.6  # In the type's height. PDFium supplies a space for most narrower gaps.
-_TIGHT_SPACE = 0.125  # In the type's size, beyond a word's own letter-spacing. Kerning is less.
+_TIGHT_SPACE = 0.1  # In the type's size, beyond a word's own letter-spacing. Kerning is less.
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +151,8 @@ def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
     if after.follows_a_space and not _is_a_close_stop(before, after):
         return True
     pair = before.text + after.text
+    if before.text.isupper() and pair.isalpha() and before.size > 2 * after.size:
+        return after.baseline < before.baseline - after.box.height / 2  # A drop capital.
     if not pair.isascii() and _IS_UNSPACED.search(pair):
         return True
     if after.turns == SLANTED:

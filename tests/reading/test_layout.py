@@ -9,9 +9,10 @@ from mlx_rep.inputs.glyphs import Font
 from mlx_rep.inputs.text_layer import Word
 from mlx_rep.reading.layout import find_regions
 from mlx_rep.reading.page import Page
+from mlx_rep.reading.page.lines import around
 from mlx_rep.reading.recognise.words import element_of
 from mlx_rep.result.elements import Box
-from tests.reading.pdfs import LINES, bar, lines, page_of, read_fast, write
+from tests.reading.pdfs import LINES, bar, lines, page_of, read_fast, source_of, write
 
 WRITTEN = [write(*line) for line in LINES]
 TEXTS = [text for _, text in LINES]
@@ -124,6 +125,12 @@ def test_a_drop_capital_joins_its_word():
         100, ["arbour dues were first paid in the reign of", "a king whom nobody names."], left=80
     )
     assert laid_out(write(98, "H", size=32), *said).markdown.startswith("Harbour dues")
+
+
+def test_a_drop_capital_that_touches_its_word_gives_it_no_superscript():
+    initial = "BT /F 30 Tf 50 538 Td (T) Tj /F 12 Tf 8 Ts (he dues were paid in the reign of) Tj"
+    drawn = [f"q {initial} ET Q\n", write(110, "a king whom nobody names.", left=68.3)]
+    assert laid_out(*drawn, *lines(200, PARAGRAPH)).markdown.startswith("The dues were paid")
 
 
 def dot(top, left=50, side=3, paint="f"):
@@ -372,3 +379,33 @@ def test_single_letters_that_are_drawn_again_come_once():
     again = [write(100, "P"), write(100, "ll", 92.69)]
     page = laid_out(write(100, "Pilots"), write(100, "all board", 86.02), write(200, FULL), *again)
     assert page.elements[0].text == "Pilots all board"
+
+
+def test_a_quotation_that_is_set_to_the_right_is_one_paragraph():
+    said = [
+        "Our boats all go",
+        "out at dawn, and they",
+        "invariably return",
+        "well before noon, or so",
+        "we tell you.",
+    ]
+    widths = (around(source_of(page_of(write(100, text))).words).width for text in said)
+    drawn = [write(100 + 10 * n, said[n], 200 - 500 * width) for n, width in enumerate(widths)]
+    assert laid_out(*drawn, *lines(300, PARAGRAPH)).markdown.startswith(" ".join(said))
+
+
+def test_a_numbered_line_in_capitals_heads_the_text_that_hangs_under_it():
+    page = laid_out(write(100, "2. HARBOUR DUES"), *lines(110, PARAGRAPH, left=64))
+    assert [kind for kind, _ in said_in(page)] == ["section_header", "text"]
+
+
+def test_a_heading_takes_no_bold_line_that_begins_far_to_its_right():
+    drawn = [write(100, "Dates to note", font="B"), write(110, "May: no sailings.", 110, font="B")]
+    assert said_in(laid_out(*drawn, *lines(200, PARAGRAPH)))[0][1] == "Dates to note"
+
+
+def test_blocks_side_by_side_with_spacings_of_their_own_are_no_table():
+    left = [write(top, text) for top, text in [(100, "Date"), (110, "May 3"), (126, "Number")]]
+    address = ["Quay Stores", "Dock Road 4", "Leith"]
+    right = [write(101 + 12 * n, text, 250) for n, text in enumerate(address)]
+    assert not cells_in(laid_out(*left, *right, *lines(300, PARAGRAPH)))

@@ -22,7 +22,7 @@ from mlx_rep.cli.main import main
 from mlx_rep.inputs.documents import one_page
 from mlx_rep.inputs.pdfs import Resolution
 from mlx_rep.reading.finishing import as_given
-from mlx_rep.reading.page import Page, scans
+from mlx_rep.reading.page import Page, ocr, scans
 from mlx_rep.reading.recognise.reading import Event
 from mlx_rep.reading.verify.weak_verdict import ScanDifference, decide_weakly
 from mlx_rep.result.elements import Box, PlacedWord
@@ -396,3 +396,12 @@ def test_the_tails_of_the_line_above_make_a_line_no_taller():
 def test_a_copy_of_a_line_that_has_no_ink_is_dropped_with_no_doubt(reader):
     (page,) = read(reader, FIRST, FIRST[:18], page=sheet((100, FIRST))).pages
     assert (page.markdown, page.doubts) == (FIRST, [])
+
+
+def test_words_that_stand_far_apart_in_a_line_are_not_run_together():
+    line = Image.new("RGB", (1400, 27), "white")
+    font = ImageFont.truetype(findfont("DejaVu Sans"), 22)
+    for n, word in enumerate(["Yes", "No"] * 7):
+        ImageDraw.Draw(line).text((10 + 100 * n, 0), word, "black", font)
+    letters = ocr.read_line(np.asarray(line))
+    assert "".join(letter.text for letter in letters).split() == ["Yes", "No"] * 7

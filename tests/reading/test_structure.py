@@ -378,6 +378,11 @@ def test_a_text_in_the_type_of_the_headings_is_one():
     assert markdown.startswith("## A\n\n## B\n\n## C\n")
 
 
+def test_a_list_goes_on_over_the_end_of_a_page():
+    pages = [[placed(text, 0.5, "list_item", starts_list=True)] for text in ("Rope", "Tar")]
+    assert document(*pages).markdown.strip() == "- Rope\n- Tar"
+
+
 @pytest.mark.parametrize(("size", "count"), [(24, 1), (12, 2)])
 def test_a_large_title_that_ends_with_a_colon_takes_its_subtitle(size, count):
     title = placed("Harbours:", 0.1, "section_header", size=size)

@@ -272,7 +272,14 @@ def _are_two_texts(rows: list[list[Line]]) -> bool:
     )
     has_figures = any(line.text[-1].isdigit() for line in pairs[len(pairs) // 2])
     is_short = len(pairs) >= len(rows) - 1 and len(rows) <= _LONGEST_ADDRESS
-    return has_items or (is_short and are_phrases and not has_a_header and not has_figures)
+    are_addresses = is_short and are_phrases and not has_a_header and not has_figures
+    return has_items or are_addresses or _are_out_of_step(pairs)
+
+
+def _are_out_of_step(pairs: list[list[Line]]) -> bool:
+    """Whether each column has a spacing of its own, so that no two rows are level alike."""
+    offsets = {round(10 * (one.baseline - two.baseline) / one.box.height) for one, two in pairs}
+    return len(offsets) == len(pairs) >= _FEWEST_ROWS and not pairs[0][0].type.is_ocr
 
 
 def _leads_to_a_figure(block: Paragraph, following: dict[Line, Line]) -> bool:

@@ -57,6 +57,12 @@ class Columns:
         """The height of a line's type, as a share of the page's width."""
         return line.type.box.height / self._page.aspect
 
+    def are_centred(self, one: Line, other: Line) -> bool:
+        return abs(one.box.centre[0] - other.box.centre[0]) < self.em(one) / 4
+
+    def end_flush(self, one: Line, other: Line) -> bool:
+        return abs(one.box.right - other.box.right) < self.em(one) / 8
+
     def is_full(self, line: Line, following: Line) -> bool:
         """Whether the next line's first word wouldn't have fitted, so that nobody broke the line.
 
@@ -67,9 +73,8 @@ class Columns:
         column = Box.around(other.box for other in nearby)
         needed = following.words[0].box.width + 2 * self.em(line)
         is_flush = abs(line.box.left - following.box.left) < self.em(line) / 2
-        is_centred = abs(line.box.centre[0] - following.box.centre[0]) < self.em(line) / 4
-        ends_flush = abs(line.box.right - following.box.right) < self.em(line) / 8
-        is_ragged_left = (is_centred or ends_flush) and not is_flush
+        is_aligned = self.are_centred(line, following) or self.end_flush(line, following)
+        is_ragged_left = is_aligned and not is_flush
         spare = column.width - line.box.width if is_ragged_left else column.right - line.box.right
         if spare > needed:
             return False

@@ -161,8 +161,12 @@ class ParagraphBuilder:
         if line.type.tag.paragraph == last.type.tag.paragraph != 0 and not _ends_a_sentence(last):
             return True
         if above.is_an_item:
-            return line.box.left > above.lines[0].box.left + _INDENT * self._columns.em(line)
-        return not (above.wraps or one.wraps or _ends_a_sentence(last))
+            indent = _INDENT * self._columns.em(line)
+            is_a_title = above.lines[0].text.isupper() and not line.text.isupper()
+            return line.box.left > above.lines[0].box.left + indent and not is_a_title
+        is_offset = line.box.left > last.box.centre[0] and line.box.centre[0] > last.box.right
+        is_a_title = is_offset and is_mostly("bold", last.words)
+        return not (above.wraps or one.wraps or is_a_title or _ends_a_sentence(last))
 
     def _is_set_alike(self, paragraph: Paragraph, line: Line, least: float = 0) -> bool:
         """Whether a line has the size and the spacing of those above it, or `least` at most."""
@@ -224,8 +228,9 @@ class ParagraphBuilder:
         last = paragraph.lines[-1]
         indent = _INDENT * self._columns.em(line)
         shift = line.box.left - last.box.left
-        is_centred = abs(line.box.centre[0] - last.box.centre[0]) < indent / 4
-        if abs(shift) < indent or is_centred:
+        margins = [other.box.left for other in paragraph.lines[1:]] or [0]
+        is_set_right = max(margins) - min(margins) > indent and self._columns.end_flush(last, line)
+        if abs(shift) < indent or self._columns.are_centred(last, line) or is_set_right:
             return False
         if len(paragraph.lines) == 1:
             return shift > 0 and _ends_a_sentence(last) and not paragraph.is_an_item

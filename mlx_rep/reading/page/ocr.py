@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
+from statistics import median
 from typing import Any, NamedTuple
 
 import cv2
@@ -13,6 +15,7 @@ from PIL import Image
 
 LINE_HEIGHT = 48  # Pixels, at which the engine reads.
 SURE = 0.8  # A character's chance.
+_A_GAP = 2.5  # Times the usual step from letter to letter. An "m" takes two.
 _SIDE_TO_FIND_LINES = 1600  # Pixels. With fewer, small print is missed. It is read at full size.
 
 
@@ -63,7 +66,8 @@ def read_line(line: np.ndarray) -> list[Letter]:
     sized = cv2.resize(line, (width, LINE_HEIGHT), interpolation=how)[:, :, ::-1]
     scaled = sized.transpose(2, 0, 1)[None].astype(np.float32) / 127.5 - 1
     chances = recogniser.session(scaled)[0]
-    return _letters(chances, recogniser.postprocess_op.character)
+    letters = _letters(chances, recogniser.postprocess_op.character)
+    return _with_gaps_as_spaces(letters, LINE_HEIGHT / width)
 
 
 def _letters(chances: np.ndarray, characters: Sequence[str]) -> list[Letter]:
@@ -77,3 +81,15 @@ def _letters(chances: np.ndarray, characters: Sequence[str]) -> list[Letter]:
         elif index:
             letters.append(Letter(characters[index], chance, (step + 0.5) / len(best)))
     return letters
+
+
+def _with_gaps_as_spaces(letters: list[Letter], line_height: float) -> list[Letter]:
+    """The engine may write no space across a wide gap, as from one cell to the next."""
+    steps = [after.place - before.place for before, after in pairwise(letters)]
+    widest = max(line_height, _A_GAP * median(steps or [0]))
+    spaced = letters[:1]
+    for letter, step in zip(letters[1:], steps):
+        if step > widest and (spaced[-1].text + letter.text).isalnum():
+            spaced.append(Letter(" ", letter.chance, letter.place - step / 2))
+        spaced.append(letter)
+    return spaced

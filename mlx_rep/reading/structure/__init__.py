@@ -24,6 +24,7 @@ from mlx_rep.reading.structure.headings import (
     unlabel_false_headings,
 )
 from mlx_rep.reading.structure.paragraphs import (
+    join_lists,
     respelled,
     spelling_of,
     with_captions_whole,
@@ -63,8 +64,11 @@ def _document(pages: list[Result], joins_pages: bool) -> list[Block]:
     label_like_headings(blocks, body)
     unlabel_false_headings(blocks)
     runs = [list(run) for _, run in groupby(blocks, lambda block: joins_pages or id(block.page))]
-    whole = (with_code_joined(with_tables_joined(run)) for run in runs)
-    blocks = [block for run in whole for block in with_paragraphs_joined(run, spelling)]
+    blocks = []
+    for run in runs:
+        whole = with_paragraphs_joined(with_code_joined(with_tables_joined(run)), spelling)
+        join_lists(whole)
+        blocks += whole
     set_levels(blocks)
     for block in blocks:
         block.element = _without_needless_bold(block.element, block.is_heading)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import pairwise
 
 import regex
 
@@ -97,6 +98,16 @@ def with_code_joined(blocks: list[Block]) -> list[Block]:
         joined.append(block)
         last = last if block.is_furniture or code is PAGE_START else block
     return joined
+
+
+def join_lists(blocks: list[Block]) -> None:
+    """An item at the top of a page goes on the list that ended the page before."""
+    shown = (b for b in blocks if not b.is_furniture and b.element is not PAGE_START)
+    for last, block in pairwise(shown):
+        are_items = last.element.kind == block.element.kind == "list_item"
+        is_next = block.page.page == (last.parts[-1].page.page or -1) + 1
+        if are_items and is_next and block.element.level == 0:
+            block.element = replace(block.element, starts_list=False)
 
 
 def with_captions_whole(blocks: list[Block], spelling: Spelling) -> list[Block]:

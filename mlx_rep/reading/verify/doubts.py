@@ -129,7 +129,8 @@ def _of_notes(reading: PageReading, page: Page, is_confirmed: bool) -> Iterator[
             yield _misread(note, reading)
         box = note.element.box or WHOLE_PAGE
         is_settled = is_confirmed or (has_every_word and not page.other_ink.letters_in(box))
-        is_a_copy = note.event is Event.DROPPED_INVENTION and letters_of(note.read) in page.letters
+        is_dropped_whole = note.event is Event.DROPPED_INVENTION and note.read == note.element.text
+        is_a_copy = is_dropped_whole and letters_of(note.read) in page.letters
         if note.event in _MESSAGES and not (is_settled and (is_a_copy or note.event in harmless)):
             read = quoted(note.read) if note.read else "nothing"
             printed = quoted(note.printed, 120)
