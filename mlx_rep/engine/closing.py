@@ -16,6 +16,7 @@ from mlx_rep.models.token_classes import TokenClasses
 from mlx_rep.settings.references import Node, least_sizes, listed, nodes_in
 
 _LONGEST_ENDING = 20_000  # Steps of the search. A schema that needs more has no short answer.
+_LONGEST_TAIL = 9  # Like signs, as in "[0-9]{8}$".
 _SMALLEST_VALUES = ("0", "1", '""', "[]", "{}", "null", "true", "false")
 _OTHER_BYTES = b"@.:-[{0123456789" + bytes(range(97, 123)) + bytes(range(32, 256))
 _A_FREE_STRING = b"a Z7~"  # Where all of these may come next, no pattern is in the way.
@@ -33,6 +34,7 @@ class Closer:
         self._classes = classes
         self._limit = limit
         self._literals = [text.encode() for text in _by_worth(json.loads(schema), classes)]
+        self._tails = _tails_of_patterns(json.loads(schema))
         self._texts = [b""]
         self._endings = [self._search(b"")]
         if len(self._endings[0]) > limit:
@@ -94,7 +96,10 @@ class Closer:
             trial.consume_tokens(self._byte_by_byte(piece))
             nesting = nesting.after(piece.decode("latin-1"))
             text += piece
-        raise ValueError("json_schema has no answer that is short enough to be found")
+        raise ValueError(
+            "json_schema has no answer that is short enough to be found, or has a pattern whose "
+            "end can't be foreseen"
+        )
 
     def _choose(self, trial: LLMatcher, text: bytes, nesting: Nesting, used: Counter[int]) -> bytes:
         """Return the bytes that lead soonest to an end, where the schema leaves a choice."""
@@ -109,6 +114,8 @@ class Closer:
         opening = b"" if nesting.in_string else b'"'
         is_free = all(fits(opening + bytes([byte])) for byte in _A_FREE_STRING)
         filling = [opening or b"a"] if is_free and not nesting.is_escaped else []
+        if filling and nesting.in_string:
+            closers += [tail + b'"' for tail in self._tails]
         for piece in (*closers, *filling, *rests, b'"'):
             if piece and fits(piece):
                 return piece
@@ -142,6 +149,19 @@ def _value_so_far(text: bytes, nesting: Nesting) -> bytes | None:
     pattern = rb'"(?:[^"\\]|\\.)*\\?\Z' if nesting.in_string else rb"(?<![^\s:\[,{])[\w.+-]*\Z"
     found = re.search(pattern, text[-400:])
     return found[0] if found else None
+
+
+def _tails_of_patterns(schema: Node) -> list[bytes]:
+    """What may finish a string whose pattern takes any text first, as "[.]pdf$" does."""
+    tails = []
+    for node, _ in nodes_in(schema):
+        if isinstance(pattern := node.get("pattern"), str):
+            first_choices = re.sub(r"\|[^()]*|\(\?:|[()]", "", pattern)
+            # Each run of plain signs, which may be escaped or in brackets of their own.
+            runs = re.findall(r"(?:[\w @/:-]|\\\W|\[\W\])+", first_choices)
+            tails += [re.sub(r"[\\\[\]]", "", run) for run in runs]
+            tails += [sign * count for count in range(1, _LONGEST_TAIL) for sign in ".0aA"]
+    return [tail.encode() for tail in dict.fromkeys(tails)]
 
 
 def _by_worth(schema: Node, classes: TokenClasses) -> list[str]:

@@ -1,4 +1,5 @@
 import json
+import re
 from typing import Literal
 
 import jsonschema
@@ -182,3 +183,13 @@ def test_a_schema_that_holds_its_own_kind_is_brought_to_a_close(vlm):
     for seed in range(3):
         text = vlm.generate("Hi", json_schema=schema, max_tokens=70, temperature=2, seed=seed).text
         jsonschema.validate(json.loads(text), schema)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["^[^.]+[.]$", r"\.pdf$", "quay", "[0-9]", r"^.*\d{4}$", r"^.+\.(png|jpg)$", "[.!?]$"],
+)
+def test_a_pattern_that_takes_any_text_first_still_ends_in_time(vlm, pattern):
+    schema = {"type": "string", "pattern": pattern}
+    answer = vlm.generate("Hi", json_schema=schema, max_tokens=16)
+    assert re.search(pattern, json.loads(answer.text))
