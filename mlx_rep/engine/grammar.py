@@ -22,6 +22,8 @@ from mlx_rep.settings.schemas import compiled
 if TYPE_CHECKING:
     from typing import Self
 
+_NOT_A_STRING = b"{[tfn-0123456789"  # What any other value begins with.
+
 
 class Grammar(Processor):
     """Holds the schema's matcher, and where the answer is led out of a loop or to its end.
@@ -123,11 +125,36 @@ class Grammar(Processor):
         allowed = np.zeros(logits.size, bool)
         allowed[: bits.size] = bits[: logits.size]
         allowed[[t for t in self._end if t < logits.size]] = self._matcher.is_accepting()
+        allowed[self._bare_brackets(allowed)] = False
         if self._quoted:
             allowed = self._quoted.narrowed(allowed, self._place)
         if self._closing or self._count in self._exits:
             allowed = self._closers_among(allowed)
         return mx.where(mx.array(allowed), logits, -mx.inf)
+
+    def _bare_brackets(self, allowed: np.ndarray) -> list[int]:
+        """The tokens that would open a list of strings, and leave its first quote to the next.
+
+        A model picks one to begin a new line. It is denied that, and has never seen a quote come
+        there as a token of its own, so its first string would be junk.
+        """
+        if self._nesting.in_string:
+            return []
+        others = [self._vocabulary.single_bytes.get(byte, 0) for byte in _NOT_A_STRING]
+        return [
+            bare
+            for bare, quoted in self._brackets.items()
+            if allowed[bare]
+            and allowed[quoted]
+            and all(self._matcher.validate_tokens([bare, other]) < 2 for other in others)
+        ]
+
+    @cached_property
+    def _brackets(self) -> dict[int, int]:
+        """For a token that ends with `[`, the one that has a quote as well."""
+        marks = {self._vocabulary[token]: token for token in self._vocabulary.letterless}
+        quoted = (text for text in marks if text.endswith(b'["') and text[:-1] in marks)
+        return {marks[text[:-1]]: marks[text] for text in quoted}
 
     def _closers_among(self, allowed: np.ndarray) -> np.ndarray:
         """Narrow the allowed tokens to those that end the answer, or close one level of it.

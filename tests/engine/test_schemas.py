@@ -193,3 +193,12 @@ def test_a_pattern_that_takes_any_text_first_still_ends_in_time(vlm, pattern):
     schema = {"type": "string", "pattern": pattern}
     answer = vlm.generate("Hi", json_schema=schema, max_tokens=16)
     assert re.search(pattern, json.loads(answer.text))
+
+
+@pytest.mark.parametrize(("kind", "first"), [("string", '["'), (["string", "number"], "[")])
+def test_a_list_of_strings_opens_with_its_first_quote(vlm, kind, first):
+    encode = tiny.classes(vlm).encode
+    bias = {encode("[")[0]: 90, encode('["')[0]: 80}
+    schema = {"type": "array", "items": {"type": kind}}
+    answer = vlm.generate("Hi", json_schema=schema, logit_bias=bias, max_tokens=6)
+    assert answer.tokens[:1] == encode(first)
