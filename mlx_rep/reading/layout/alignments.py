@@ -278,7 +278,8 @@ def _are_two_texts(rows: list[list[Line]]) -> bool:
 
 def _are_out_of_step(pairs: list[list[Line]]) -> bool:
     """Whether each column has a spacing of its own, so that no two rows are level alike."""
-    offsets = {round(10 * (one.baseline - two.baseline) / one.box.height) for one, two in pairs}
+    tenth = pairs[0][0].box.height / 10 or 1
+    offsets = {round((one.baseline - two.baseline) / tenth) for one, two in pairs}
     return len(offsets) == len(pairs) >= _FEWEST_ROWS and not pairs[0][0].type.is_ocr
 
 

@@ -106,7 +106,8 @@ def join_lists(blocks: list[Block]) -> None:
     for last, block in pairwise(shown):
         are_items = last.element.kind == block.element.kind == "list_item"
         is_next = block.page.page == (last.parts[-1].page.page or -1) + 1
-        if are_items and is_next and block.element.level == 0:
+        are_alike = bool(last.element.marker) == bool(block.element.marker)
+        if are_items and are_alike and is_next and block.element.level == 0:
             block.element = replace(block.element, starts_list=False)
 
 
