@@ -47,7 +47,7 @@ _COMMANDS = """commands, each with a --help of its own:
 # What `--help` and `read --help` show. `--help-all` has the rest.
 _FOR_A_QUESTION = {
     "help", "help_all", "model", "preset", "image", "prompt", "chat", "each", "output",
-    "json", "version",
+    "json",
 }  # fmt: skip
 _FOR_A_READER = {
     "help", "help_all", "paths", "to", "format", "figures", "keep_headers", "page_marks",
