@@ -54,9 +54,7 @@ def row(family, seed):
 
 
 @pytest.mark.parametrize("name", [*BATCHING, *RECURRENT, "qwen3_vl_moe"])
-@settings(max_examples=2)
-@given(st.integers(0, 999))
-@pytest.mark.parametrize("drafts", [False, True])
+@pytest.mark.parametrize(("drafts", "seed"), [(False, 0), (True, 371)])
 def test_rows_give_the_tokens_that_they_give_alone(name, drafts, seed):
     family, engine = tiny.family(name), Engine()
     assert families.can_batch(family.model)

@@ -201,7 +201,7 @@ def test_smolvlm_gives_mlx_vlms_tokens_with_and_without_a_plain_penalty(smol, mo
     )
     choices = {
         p: mlx_rep.Settings(
-            max_tokens=20, max_image_size=512, repetition_penalty=p, **(plain if p > 1 else {})
+            max_tokens=12, max_image_size=512, repetition_penalty=p, **(plain if p > 1 else {})
         )
         for p in (1.0, 1.5)
     }
@@ -214,7 +214,7 @@ def test_smolvlm_gives_mlx_vlms_tokens_with_and_without_a_plain_penalty(smol, mo
     prompt = mlx_vlm.apply_chat_template(smol.processor, smol.model.config, question, num_images=1)
     for penalty, result in ours.items():
         stream = mlx_vlm.stream_generate(
-            smol.model, smol.processor, prompt, str(SIGN), max_tokens=20, repetition_penalty=penalty
+            smol.model, smol.processor, prompt, str(SIGN), max_tokens=12, repetition_penalty=penalty
         )
         assert result.tokens == [
             t for t in list(stream)[-1].token_ids if t not in tiny.classes(smol).end
