@@ -33,8 +33,9 @@ class Closer:
         self._matcher = matcher
         self._classes = classes
         self._limit = limit
-        self._literals = [text.encode() for text in _by_worth(json.loads(schema), classes)]
-        self._tails = _tails_of_patterns(json.loads(schema))
+        root = json.loads(schema)
+        self._literals = [text.encode() for text in _by_worth(root, classes)]
+        self._tails = _tails_of_patterns(root)
         self._texts = [b""]
         self._endings = [self._search(b"")]
         if len(self._endings[0]) > limit:

@@ -151,8 +151,9 @@ def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
     if after.follows_a_space and not _is_a_close_stop(before, after):
         return True
     pair = before.text + after.text
-    if before.text.isupper() and pair.isalpha() and before.size > 2 * after.size:
-        return after.baseline < before.baseline - after.box.height / 2  # A drop capital.
+    is_an_initial = before.size > 2 * after.size and before.text.isupper() and pair.isalpha()
+    if is_an_initial and after.baseline < before.baseline - after.box.height / 2:
+        return True  # A drop capital.
     if not pair.isascii() and _IS_UNSPACED.search(pair):
         return True
     if after.turns == SLANTED:
@@ -161,8 +162,8 @@ def _parts_words(before: Glyph, after: Glyph, aspect: float) -> bool:
     second = after.box.turned(after.turns)
     # PDFium marks no break in a column of single signs, and the boxes of close lines overlap.
     shared = min(first.bottom, second.bottom) - max(first.top, second.top)
-    is_stacked = first.grown(-first.width / 4, 0).shares_a_column(second)
-    if shared <= (min(first.height, second.height) / 4 if is_stacked else 0):
+    barely_meet = 4 * shared <= min(first.height, second.height)
+    if shared <= 0 or (barely_meet and first.grown(-first.width / 4, 0).shares_a_column(second)):
         return True
     gap = max(second.left - first.right, first.left - second.right)
     gap *= 1 / aspect if after.turns % 2 else aspect

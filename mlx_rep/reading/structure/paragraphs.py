@@ -84,7 +84,7 @@ def with_code_joined(blocks: list[Block]) -> list[Block]:
     last: Block | None = None
     for block in blocks:
         code = block.element
-        is_next = last and block.page.page == (last.parts[-1].page.page or -1) + 1
+        is_next = last and _is_on_the_next_page(last.parts[-1], block.parts[0])
         if (
             last
             and is_next
@@ -105,7 +105,7 @@ def join_lists(blocks: list[Block]) -> None:
     shown = (b for b in blocks if not b.is_furniture and b.element is not PAGE_START)
     for last, block in pairwise(shown):
         are_items = last.element.kind == block.element.kind == "list_item"
-        is_next = block.page.page == (last.parts[-1].page.page or -1) + 1
+        is_next = _is_on_the_next_page(last.parts[-1], block.parts[0])
         are_alike = bool(last.element.marker) == bool(block.element.marker)
         if are_items and are_alike and is_next and block.element.level == 0:
             block.element = replace(block.element, starts_list=False)
@@ -187,7 +187,7 @@ def _runs_on(before: Part, after: Part, first_kind: str, second_kind: str) -> bo
         return False
     is_long = _word_count(first) >= _LONG_ENOUGH_TO_RUN_ON
     if after.page is not before.page:
-        is_next = after.page.page == (before.page.page or -1) + 1
+        is_next = _is_on_the_next_page(before, after)
         is_a_break = is_next and after.page.source == before.page.source
     elif second[0].islower() and (BROKEN.search(first) or (is_long and before.element.font)):
         return True
@@ -202,6 +202,10 @@ def _runs_on(before: Part, after: Part, first_kind: str, second_kind: str) -> bo
     is_a_label = _word_count(second) <= _A_LABEL and not _ENDS_A_SENTENCE.search(second)
     goes_on_with_a_name = stops_short and first_kind == "text" and not is_a_label
     return is_a_break and (second[0].islower() or goes_on_with_a_name)
+
+
+def _is_on_the_next_page(before: Part, after: Part) -> bool:
+    return after.page.page == (before.page.page or -1) + 1
 
 
 def _word_count(text: str) -> int:
